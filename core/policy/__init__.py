@@ -1,0 +1,1 @@
+"""What to prune, fold and squash, as pure code: no I/O, no clock, no OpenCode types."""

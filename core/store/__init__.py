@@ -1,0 +1,1 @@
+"""OpenCode's database, the state directory, settings and paths."""

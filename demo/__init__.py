@@ -1,0 +1,1 @@
+"""The scripted model and throwaway OpenCode that the demo, tests and benchmarks share."""

@@ -1,0 +1,1 @@
+"""Given values, these draw and post messages."""
