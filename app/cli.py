@@ -1,0 +1,61 @@
+"""The `foldline` command. It imports only the subcommand that runs, so that each starts quickly."""
+
+import argparse
+import sys
+from collections.abc import Collection, Sequence
+from importlib import import_module
+
+from foldline import __version__
+from foldline.core.errors import FoldlineError
+
+COMMANDS = {
+    "install": "set up the bridge in OpenCode",
+    "uninstall": "undo what install did",
+    "doctor": "check the set-up, and say how to fix it",
+    "demo": "watch it work on a throwaway OpenCode, with no API key",
+    "split": "open the pane beside this one in tmux, Zellij or WezTerm",
+    "status": "show how full the context is, and the blocks",
+    "fold": "have the agent fold old history now",
+    "squash": "have the agent merge a range of blocks",
+    "auto": "show or set this session's policy",
+    "recall": "search what is hidden from the model",
+    "context": "list what the model sees",
+    "pin": "keep a message or an output verbatim",
+    "unpin": "release a pin",
+    "restore": "show the model a pruned output again",
+    "prune": "prune stale outputs now",
+    "edit": "edit a block's summary in $EDITOR",
+    "unsquash": "bring back the blocks that a squash merged",
+    "unfold": "bring back the steps of the newest block",
+    "export": "write the blocks as Markdown",
+    "replay": "estimate what past sessions would have cost under each policy",
+    "completion": "print a shell completion script",
+}
+
+
+def build_parser(load: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="foldline",
+        description="Keeps a long OpenCode session small, cheap and intact. With no command, opens the pane.",
+    )
+    parser.add_argument("--version", action="version", version=f"foldline {__version__}")
+    parser.add_argument("--session", metavar="ID", help="default: this directory's most recently active session")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name in load:
+            import_module(f"foldline.app.commands.{name}").add_arguments(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    args = build_parser(load=[word for word in words if word in COMMANDS][:1]).parse_args(words)
+    try:
+        code: int | None = import_module(f"foldline.app.commands.{args.command or 'pane'}").run(args)
+    except FoldlineError as error:
+        print(f"foldline: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return code or 0

@@ -1,0 +1,37 @@
+"""The bridge as the one file that OpenCode loads."""
+
+import hashlib
+import json
+import re
+import sys
+from importlib.resources import files
+from pathlib import Path
+
+FILE_NAME = "foldline.js"
+# In dependency order. OpenCode reloads a changed plugin file but not what it imports, so they are joined into one.
+_MODULES = ("engine.js", "shape.js", "anthropic.js", "plugin.js")
+_LOCAL_IMPORT = re.compile(r'^import .* from "\./.*"\n', re.MULTILINE)
+_STAMP = re.compile(r"^const INSTALL = (\{.*\})$", re.MULTILINE)
+
+
+def _source() -> str:
+    folder = files("foldline") / "bridge"
+    return "\n".join(_LOCAL_IMPORT.sub("", (folder / name).read_text("utf-8")) for name in _MODULES)
+
+
+def build() -> str:
+    """Names this version of the bridge."""
+    return hashlib.sha256(_source().encode()).hexdigest()[:12]
+
+
+def render(path: Path, project: bool = False) -> bytes:
+    """The plugin file to write at `path`, which starts the engine with this interpreter."""
+    stamp = json.dumps({"python": sys.executable, "build": build(), "path": str(path), "project": project})
+    header = "// Written by `foldline install`, and rewritten on upgrade. Remove it with `foldline uninstall`."
+    return f"{header}\nconst INSTALL = {stamp}\n\n{_source()}".encode()
+
+
+def stamp_of(path: Path) -> dict[str, str | bool] | None:
+    """What an installed bridge says of itself: `python`, `build`, `path` and `project`."""
+    found = _STAMP.search(path.read_text("utf-8", "replace")) if path.is_file() else None
+    return json.loads(found[1]) if found else None
