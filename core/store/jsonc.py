@@ -10,8 +10,11 @@ from typing import Any
 from foldline.core.errors import FoldlineError
 
 _TOKEN = re.compile(
-    r"""(?P<comment>//[^\r\n]*|/\*.*?\*/)|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[{}\[\]:,]|[^\s\ufeff{}\[\]:,/]+""",
-    re.DOTALL,
+    r"""(?P<comment> //[^\r\n]* | /\*.*?\*/ )
+      | (?P<variable> \{(?:env|file):[^}]+\} )  # OpenCode fills these in before it parses
+      | "(?:[^"\\]|\\.)*" | '(?:[^'\\]|\\.)*'
+      | [{}\[\]:,] | [^\s\ufeff{}\[\]:,/]+""",
+    re.DOTALL | re.VERBOSE,
 )
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 
@@ -87,6 +90,8 @@ def parse(path: Path, text: str) -> dict[str, Any]:
     """Reads OpenCode's grammar and no more: JSON, comments and trailing commas."""
 
     def blank(token: re.Match[str]) -> str:
+        if token["variable"]:
+            return "null".ljust(len(token[0]))
         following = next(tokens(text, token.end()), None) if token[0] == "," else None
         ignored = token["comment"] or (following and following[0] in "}]")
         return " " * len(token[0]) if ignored else token[0]
