@@ -1,0 +1,164 @@
+"""The entries of the next request with running totals, so that a step costs only what it adds."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import NamedTuple
+
+from foldline.core.policy.transcript import (
+    FRESH_STEPS,
+    INTACT_TOOLS,
+    STUB_TOKENS,
+    Block,
+    Entry,
+    Hidden,
+    Kind,
+    Output,
+    Status,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Stale:
+    """The outputs that a prune would replace now."""
+
+    through: int = 0  # the newest step that it would reach
+    tokens: int = 0  # that it would free
+    rent: int = 0  # those tokens, summed over every request that has carried them while stale
+    offset: int = 0  # tokens that come before the first of them
+
+
+class _Recent(NamedTuple):
+    step: int
+    saving: int
+    offset: int
+    tokens: int
+
+
+@lru_cache(maxsize=4_096)
+def protects(patterns: tuple[str, ...], path: str) -> bool:
+    """Whether a pattern matches the path, or any part of it that starts at a folder."""
+    path = "/" + path.replace("\\", "/").lstrip("/")
+    globs = (pattern.replace("\\", "/").removeprefix("./").strip("/") for pattern in patterns)
+    spellings = (spelling for glob in globs for spelling in (glob, glob.replace("**/", ""), f"{glob}/*"))
+    return any(fnmatchcase(path, f"/{glob}") or fnmatchcase(path, f"*/{glob}") for glob in spellings)
+
+
+class Context:
+    def __init__(
+        self,
+        entries: Iterable[Entry] = (),
+        blocks: tuple[Block, ...] = (),
+        hidden: Hidden | None = None,
+        protected_files: tuple[str, ...] = (),
+        clears: bool = False,
+    ) -> None:
+        self.blocks = blocks
+        self.hidden = hidden or Hidden()
+        self.protected_files = protected_files
+        self.clears = clears
+        self.entries: list[Entry] = []
+        self.steps: list[int] = []  # indexes into `entries`
+        self.offsets: list[int] = []  # tokens before each entry
+        self.tokens = 0
+        self.block_tokens = 0
+        self.output_tokens = 0
+        self.stale = Stale()
+        self.anchor: Entry | None = None  # the step with the oldest output that a prune would change
+        self.request: Entry | None = None  # the user's latest
+        self._recent: deque[_Recent] = deque()
+        for entry in entries:
+            self.append(entry)
+
+    def append(self, entry: Entry) -> None:
+        outputs = sum(self.shown(output, entry.step) for output in entry.outputs)
+        tokens = self.body(entry) + outputs
+        if entry.kind is Kind.STEP:
+            self.steps.append(len(self.entries))
+            self._age(entry, tokens)
+        elif entry.kind is Kind.USER:
+            self.request = entry
+        elif entry.kind in (Kind.BLOCK, Kind.FRAME):
+            self.block_tokens += tokens
+        self.entries.append(entry)
+        self.offsets.append(self.tokens)
+        self.tokens += tokens
+        self.output_tokens += outputs
+
+    def _age(self, entry: Entry, tokens: int) -> None:
+        saving = self.saving(entry)
+        if saving and self.anchor is None:
+            self.anchor = entry
+        self._recent.append(_Recent(entry.step, saving, self.tokens + self.body(entry), tokens))
+        if len(self._recent) > FRESH_STEPS:
+            old, stale = self._recent.popleft(), self.stale
+            total = stale.tokens + old.saving
+            self.stale = Stale(old.step, total, stale.rent + total, stale.offset if stale.tokens else old.offset)
+
+    def rebuilt(self, entries: Iterable[Entry], blocks: tuple[Block, ...], hidden: Hidden) -> "Context":
+        return Context(entries, blocks, hidden, self.protected_files, self.clears)
+
+    def hiding(self, hidden: Hidden) -> "Context":
+        return self.rebuilt(self.entries, self.blocks, hidden)
+
+    def pruned(self, through: int) -> "Context":
+        return self.hiding(replace(self.hidden, pruned_through=max(through, self.hidden.pruned_through)))
+
+    def spares(self, output: Output) -> Status | None:
+        """Why a prune leaves this output alone, if it does."""
+        if output.ref in self.hidden.pinned:
+            return Status.PINNED
+        if output.ref in self.hidden.restored:
+            return Status.RESTORED
+        if output.tool in INTACT_TOOLS or (output.path and protects(self.protected_files, output.path)):
+            return Status.PROTECTED
+        return None
+
+    def prunable(self, output: Output) -> bool:
+        if output.tiny:
+            return False
+        # The server cannot spare one output, only a whole tool. Such an output is sent again as a copy.
+        return output.tool not in INTACT_TOOLS if self.clears else self.spares(output) is None
+
+    def is_pruned(self, output: Output, step: int) -> bool:
+        return step <= self.hidden.pruned_through and self.prunable(output)
+
+    def shown(self, output: Output, step: int) -> int:
+        if self.is_pruned(output, step):
+            return STUB_TOKENS
+        return self.hidden.clips.get(output.ref, output.tokens) or STUB_TOKENS
+
+    def body(self, entry: Entry) -> int:
+        return self.hidden.clips.get(entry.ref, entry.tokens)
+
+    def saving(self, entry: Entry) -> int:
+        """What pruning this step would free."""
+        if entry.step <= self.hidden.pruned_through:
+            return 0
+        outputs = (output for output in entry.outputs if not output.tiny and not self.spares(output))
+        return sum(max(self.shown(output, entry.step) - STUB_TOKENS, 0) for output in outputs)
+
+    def status(self, entry: Entry, output: Output | None = None) -> Status:
+        ref = (output or entry).ref
+        if output and self.is_pruned(output, entry.step):
+            return Status.PRUNED
+        if ref in self.hidden.clips:
+            return Status.CLIPPED if self.hidden.clips[ref] else Status.PRUNED
+        if output is None:
+            return Status.PINNED if ref.lstrip("+") in self.hidden.pinned else Status.VERBATIM
+        stale = entry.step <= self.stale.through and not output.tiny
+        return self.spares(output) or (Status.PRUNABLE if stale else Status.VERBATIM)
+
+    def tokens_from(self, index: int) -> int:
+        return self.tokens - self.offsets[index] if index < len(self.entries) else 0
+
+    @property
+    def recent_sizes(self) -> list[int]:
+        """Tokens of each of the newest steps."""
+        return [recent.tokens for recent in self._recent]
+
+    @property
+    def last_step(self) -> int:
+        return self.entries[self.steps[-1]].step if self.steps else 0

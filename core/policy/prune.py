@@ -1,0 +1,47 @@
+"""When stale outputs become stubs."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from foldline.core.policy.context import Context
+from foldline.core.policy.model import Tariff
+
+BREAK_EVEN = 2 / 3
+
+
+class Reason(StrEnum):
+    PAID_OFF = "the rent on stale outputs has paid for the rewrite"
+    CACHE_EXPIRED = "the cache had expired, so it was free"
+    SPARES_FOLD = "it frees enough to put off a fold"
+    CARRIED = "the cache was being rewritten anyway"
+    ASKED = "you asked for it"
+
+
+@dataclass(frozen=True, slots=True)
+class Prune:
+    through: int
+    reason: Reason
+
+
+def rewritten(context: Context, tariff: Tariff) -> int:
+    """The tokens that would lose their cache if the stale outputs were pruned now."""
+    stale = context.stale
+    return context.tokens - stale.tokens - (stale.offset if tariff.anchored else 0)
+
+
+def progress(context: Context, tariff: Tariff) -> float:
+    """How near the next prune is: at 1, the rent has paid for it."""
+    if not context.stale.tokens:
+        return 0
+    due = BREAK_EVEN * rewritten(context, tariff) * (tariff.input - tariff.read)
+    return min(context.stale.rent * tariff.read / due, 1) if due > 0 else 1
+
+
+def plan_prune(context: Context, tariff: Tariff, idle: float) -> Prune | None:
+    if not context.stale.tokens:
+        return None
+    if idle > tariff.lifetime:
+        return Prune(context.stale.through, Reason.CACHE_EXPIRED)
+    if progress(context, tariff) >= 1:
+        return Prune(context.stale.through, Reason.PAID_OFF)
+    return None

@@ -1,0 +1,80 @@
+"""How large the next request is, and how large it may be."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from foldline.core.policy.context import Context
+from foldline.core.policy.model import Model
+from foldline.core.policy.settings import Settings
+
+ASK_TOKENS = 700  # Foldline's own request to the model
+_MAX_RATIO = 1.5
+_MIN_RATIO = 0.25  # below this, a provider is leaving cached tokens out of its count
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A provider's count for a request that Foldline shaped, beside Foldline's estimate of the same request."""
+
+    model: str
+    step: int  # that answered it
+    reported: int
+    estimate: int
+    checkpoint: str = ""
+
+    @property
+    def credible(self) -> bool:
+        return self.reported >= _MIN_RATIO * self.estimate > 0
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """Turns estimates into the provider's tokens."""
+
+    fixed: int  # the estimate of the system prompt and tools
+    ratio: float = 1
+    unexplained: int = 0  # reported tokens that no text accounts for, such as encrypted reasoning
+    counted_before: int = 0  # the provider has counted what precedes this step
+
+    @classmethod
+    def calibrated(cls, fixed: int, reading: Reading | None, model: str, checkpoint: str) -> "Scale":
+        if reading is None or reading.model != model:
+            return cls(fixed)
+        ratio = min(reading.reported / reading.estimate, _MAX_RATIO)
+        unexplained = round(reading.reported - ratio * reading.estimate) if reading.checkpoint == checkpoint else 0
+        return cls(fixed, ratio, unexplained, reading.step)
+
+    def factor(self, step: int) -> float:
+        """What the provider has not counted yet may be denser than the rest, so it is never scaled down."""
+        return self.ratio if step < self.counted_before else max(self.ratio, 1)
+
+    @property
+    def overhead(self) -> int:
+        return round(self.fixed * self.ratio)
+
+    def size(self, context: Context) -> int:
+        new = context.tokens_from(bisect_left(context.entries, self.counted_before, key=lambda entry: entry.step))
+        counted = self.fixed + context.tokens - new
+        return round(counted * self.ratio + new * max(self.ratio, 1)) + self.unexplained
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    window: int
+    ceiling: int  # the largest request that leaves room for the answer; past it, the guard acts
+    fold_at: int
+    wanted: int  # where the settings alone put the fold
+
+    def answer_room(self, size: int) -> int:
+        return max(self.window - size - self.window // 100, 1_024)
+
+
+def limits(context: Context, scale: Scale, model: Model, settings: Settings) -> Limits:
+    window, overhead = model.window, scale.overhead
+    answer = min(model.output, window // 6, 16_000)
+    ceiling = max(window - answer - window // 100, (window + min(overhead, window)) // 2)
+    another_step = min(round(max(context.recent_sizes, default=0) * max(scale.ratio, 1)), window // 8)
+    last_point = ceiling - another_step - ASK_TOKENS
+    wanted = min(round(window * (settings.local.threshold / 100 if model.local else settings.ratio)), settings.threshold)
+    # No fold gets under a threshold that the system prompt alone exceeds.
+    return Limits(window, ceiling, min(wanted, last_point) if wanted > overhead else last_point, wanted)
