@@ -1,1 +1,1 @@
-"""The scripted model and throwaway OpenCode that the demo, tests and benchmarks share."""
+"""A scripted model and a throwaway OpenCode, shared by the demo, the tests and the benchmarks."""

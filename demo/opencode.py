@@ -1,0 +1,93 @@
+"""The real OpenCode in a throwaway home, talking to the scripted model."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from foldline.demo.catalog import MODELS, Model, reference
+from foldline.demo.history import History
+from foldline.demo.home import Home
+from foldline.demo.project import Project
+from foldline.demo.provider import ScriptedModel
+from foldline.demo.server import Server
+from foldline.demo.session import Session
+
+
+class OpenCode(Server):
+    def __init__(self, home: Home, model: ScriptedModel, project: Project, cleanup: ExitStack) -> None:
+        super().__init__(home)
+        self.model = model
+        self.project = project  # where sessions go unless told otherwise
+        self._cleanup = cleanup
+        cleanup.callback(self.stop)
+
+    @property
+    def default_model(self) -> str:
+        return next(iter(self.model.models))
+
+    def another(self) -> "OpenCode":
+        """A second process on the same store."""
+        other = OpenCode(self.home, self.model, self.project, self._cleanup)
+        other.start()
+        return other
+
+    def configure(self, settings: Mapping[str, object] | str) -> Path:
+        """Writes the project's compress.jsonc."""
+        return self.project.configure(settings)
+
+    def session(
+        self,
+        model: str | None = None,
+        agent: str = "build",
+        title: str | None = "Scripted session",
+        project: Project | None = None,
+    ) -> Session:
+        """With no title, OpenCode asks the model for one."""
+        body = {"model": reference(model or self.default_model), "agent": agent, **({"title": title} if title else {})}
+        return self._open("session", body, project or self.project)
+
+    def import_history(self, history: History, model: str | None = None, project: Project | None = None) -> Session:
+        project = project or self.project
+        return self._open("experimental/session/import", history.export(project, model or self.default_model), project)
+
+    def import_file(self, export: Path, model: str | None = None, project: Project | None = None) -> Session:
+        """The session keeps its ids, so a store takes each file once."""
+        body = json.loads(export.read_bytes())
+        body["info"]["model"] = reference(model or self.default_model)
+        return self._open("experimental/session/import", body, project or self.project)
+
+    def _open(self, path: str, body: Mapping[str, Any], project: Project) -> Session:
+        created = self.api("POST", path, {**body, "location": {"directory": str(project.path)}})
+        return Session(self, self.model, project, created["id"])
+
+
+@contextmanager
+def throwaway(
+    root: Path | None = None,
+    *,
+    models: Iterable[Model] = MODELS,
+    bridge: bool = True,
+    allow_all: bool = True,
+    config: Mapping[str, Any] | None = None,
+    env: Mapping[str, str] | None = None,
+    keep_bodies: bool = True,
+    start: bool = True,
+) -> Iterator[OpenCode]:
+    """Leaves no process behind, nor any file unless `root` is given. `config` sets keys of opencode.json."""
+    with ExitStack() as cleanup:
+        home = Home(root or Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="foldline-"))))
+        home.env.update(env or {})
+        model = cleanup.enter_context(ScriptedModel(models, keep_bodies))
+        opencode = OpenCode(home, model, home.project(), cleanup)
+        home.update_config({"model": opencode.default_model, "providers": model.providers()})
+        if allow_all:
+            home.update_config({"permissions": [{"action": "*", "resource": "*", "effect": "allow"}]})
+        if bridge:
+            home.add_bridge()
+        home.update_config(config or {})
+        if start:
+            opencode.start()
+        yield opencode

@@ -1,0 +1,121 @@
+"""The record of one request to the scripted model."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from foldline.demo.catalog import Model
+from foldline.demo.project import MARKER
+from foldline.demo.prompt import Ask, Message, Part, Prompt, Usage
+from foldline.demo.reply import Reply
+
+_TOPIC = re.compile(r"Summary of «(.*?)»")
+_NATIVE_SUMMARY = "Return only the structured summary in the requested format."
+
+Kind = Literal["step", "title", "summary"]
+
+
+def summary_of(topic: str) -> str:
+    """A summary that `Request.block_topics` finds again."""
+    return f"Summary of «{topic}»: the files were read, and nothing is left open."
+
+
+def kind_of(prompt: Prompt) -> Kind:
+    if prompt.messages and prompt.messages[-1].role == "user" and _NATIVE_SUMMARY in prompt.messages[-1].text:
+        return "summary"
+    return "step" if prompt.tools else "title"
+
+
+@dataclass(eq=False)
+class Request:
+    session: str
+    model: Model
+    kind: Kind
+    ask: Ask | None
+    raw: bytes = field(repr=False)
+    headers: dict[str, str] = field(repr=False)  # names in lower case
+    prompt: Prompt = field(repr=False)
+    digests: Sequence[int] = field(repr=False)
+    lasting: int = field(repr=False)
+    arrived: float = field(repr=False)  # time.perf_counter()
+    answered: float = field(default=0, repr=False)
+    usage: Usage = field(default_factory=Usage)
+    refused: str | None = None
+    reply: Reply | None = field(default=None, repr=False)
+    called: bool = field(default=False, repr=False)  # whether the reply calls a tool
+    cost: float = field(default=0, repr=False)  # dollars, with the answer
+
+    def extends(self, previous: "Request") -> bool:
+        """Whether this repeats all of `previous`, less a request of Foldline's at its end."""
+        end = previous.lasting
+        return end < len(self.digests) and self.digests[end] == previous.digests[end]
+
+    def drop_body(self) -> None:
+        self.raw, self.headers, self.prompt, self.reply = b"", {}, Prompt(), None
+
+    @property
+    def body(self) -> Any:
+        return json.loads(self.raw)
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.tokens
+
+    @property
+    def cached(self) -> int:
+        return self.usage.cached
+
+    @property
+    def written(self) -> int:
+        return self.usage.written
+
+    @property
+    def tools(self) -> list[str]:
+        return [tool.name for tool in self.prompt.tools]
+
+    @property
+    def system(self) -> str:
+        return "\n".join(part.text for part in self.prompt.system)
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """All after the system prompt."""
+        return self.prompt.messages
+
+    @property
+    def text(self) -> str:
+        """The messages' text and tool outputs, without calls' arguments or reasoning."""
+        return "\n".join(message.text for message in self.messages)
+
+    @property
+    def last_text(self) -> str:
+        return self.messages[-1].text
+
+    @property
+    def calls(self) -> list[Part]:
+        return [call for message in self.messages for call in message.calls]
+
+    @property
+    def outputs(self) -> list[str]:
+        return [part.text for part in self.prompt.parts if part.kind == "result"]
+
+    @property
+    def reasoning(self) -> list[str]:
+        return [part.text for part in self.prompt.parts if part.kind == "reasoning"]
+
+    @property
+    def images(self) -> int:
+        return sum((part.kind == "image") + len(part.images) for part in self.prompt.parts)
+
+    @property
+    def markers(self) -> list[str]:
+        """The markers of the generated files whose text was sent."""
+        return MARKER.findall(self.text)
+
+    @property
+    def block_topics(self) -> list[str]:
+        """The topics of the scripted summaries that were sent, oldest first."""
+        history = self.messages[:-1] if self.ask else self.messages
+        return [topic for message in history for topic in _TOPIC.findall(message.text)]

@@ -1,0 +1,223 @@
+"""One OpenCode session, driven as its user would, with a script for its model."""
+
+import json
+import subprocess
+from collections import deque
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Self
+
+from foldline.core.errors import FoldlineError
+from foldline.demo.catalog import reference
+from foldline.demo.project import Project
+from foldline.demo.provider import ScriptedModel
+from foldline.demo.reply import call
+from foldline.demo.request import Kind, Request
+from foldline.demo.script import Handler, Script, Step
+from foldline.demo.server import Server
+
+
+class Session:
+    def __init__(self, server: Server, model: ScriptedModel, project: Project, session_id: str) -> None:
+        self.server = server
+        self.model = model
+        self.project = project
+        self.id = session_id
+        self.script = model.script(session_id)
+        self.last_prompt = ""  # a message id
+
+    # What the model will do
+
+    def queue(self, *steps: Step) -> Self:
+        self.script.queue.extend(steps)
+        return self
+
+    def on(self, **handlers: Handler) -> Self:
+        """Replaces the answer to `fold`, `squash`, `handoff`, `title` or `summary` requests."""
+        self.script.handlers.update(handlers)
+        return self
+
+    def evict_cache(self) -> Self:
+        self.script.cache.clear()
+        return self
+
+    # What the user does in OpenCode
+
+    def work(
+        self,
+        steps: int = 1,
+        output_chars: int = 2000,
+        text_chars: int = 0,
+        prompt: str = "Read the next files.",
+        *,
+        reasoning_chars: int = 0,
+        parallel: int = 1,
+        call_id: str = "",
+        wait: bool = True,
+    ) -> Self:
+        """One turn: `steps` steps that read files, then one that says it is done."""
+        self.queue(*self.project.steps(steps, output_chars, text_chars, reasoning_chars, parallel, call_id))
+        return self.prompt(prompt, wait=wait)
+
+    def delegate(self, steps: Iterable[Step], agent: str = "explore", **handlers: Handler) -> "Session":
+        """One turn in which a subagent takes `steps`. Returns the subagent's session."""
+        script = Script(deque(steps), handlers)
+        self.script.subagents.append(script)
+        self.queue(call("subagent", agent=agent, description="Read files", prompt="Read the files and report."))
+        self.prompt("Have a subagent read the files.")
+        if not script.log:
+            raise FoldlineError(f"The subagent never started: {self.requests[-1].last_text}")
+        return self._sibling(script.log[0].session)
+
+    def prompt(self, text: str, wait: bool = True, files: Iterable[Path] = ()) -> Self:
+        attached = [{"uri": path.as_uri()} for path in files]
+        self.last_prompt = self._post("prompt", text=text, files=attached)["id"]
+        return self.wait() if wait else self
+
+    def next_request(self, text: str = "Go on.") -> Request:
+        """Sends a small prompt, and returns the first request that it causes."""
+        seen = len(self.requests)
+        if not (caused := self.prompt(text).requests[seen:]):
+            raise FoldlineError(f"The prompt caused no request. The session's errors: {self.errors}")
+        return caused[0]
+
+    def wait(self) -> Self:
+        self.server.api("POST", f"experimental/session/{self.id}/wait")
+        return self
+
+    def interrupt(self) -> Self:
+        self._post("interrupt")
+        return self.wait()
+
+    def command(self, name: str, text: str = "", wait: bool = True) -> Self:
+        self._post("command", name=name, text=text)
+        return self.wait() if wait else self
+
+    def compact(self) -> Self:
+        self._post("compact")
+        return self.wait()
+
+    def generate(self, prompt: str) -> Request:
+        """A side request that carries the history. It takes the next reply in the queue, as a step does."""
+        self._post("generate", prompt=prompt)
+        return self.script.log[-1]
+
+    def fork(self, before: str | None = None) -> "Session":
+        fork = self._sibling((self._post("fork", before=before) if before else self._post("fork"))["id"])
+        fork.script.cache.update(self.script.cache)
+        return fork
+
+    def undo(self, to: str | None = None) -> Self:
+        """Stages an undo of the prompt `to`, by default the last, and of all after it."""
+        self._post("revert/stage", messageID=to or self.last_prompt, files=False)
+        return self
+
+    def redo(self) -> Self:
+        self.server.api("DELETE", f"session/{self.id}/revert")
+        return self
+
+    def switch_model(self, name: str) -> Self:
+        self._post("model", model=reference(name))
+        return self
+
+    def switch_agent(self, agent: str) -> Self:
+        self._post("agent", agent=agent)
+        return self
+
+    def delete(self) -> None:
+        self.server.api("DELETE", f"session/{self.id}")
+
+    def via(self, server: Server) -> "Session":
+        """This session, through another OpenCode process."""
+        return Session(server, self.model, self.project, self.id)
+
+    # What the user does with Foldline
+
+    def cli(self, *args: str, check: bool = True) -> subprocess.CompletedProcess[str]:
+        return self.server.home.cli("--session", self.id, *args, cwd=self.project.path, check=check)
+
+    def fold(self, topic: str | None = None) -> Self:
+        return self._summarize(topic, "fold")
+
+    def squash(self, first: str, last: str, topic: str | None = None) -> Self:
+        return self._summarize(topic, "squash", first, last)
+
+    def status(self) -> Any:
+        return json.loads(self.cli("status", "--json").stdout)
+
+    # What the model saw
+
+    @property
+    def requests(self) -> list[Request]:
+        """Steps and Foldline's requests, refused or not; no titles or native summaries."""
+        return self._logged("step")
+
+    @property
+    def titles(self) -> list[Request]:
+        return self._logged("title")
+
+    @property
+    def native_summaries(self) -> list[Request]:
+        return self._logged("summary")
+
+    @property
+    def refused(self) -> list[Request]:
+        return [request for request in self.script.log if request.refused]
+
+    def asks(self, kind: str | None = None) -> list[Request]:
+        """The requests that end with one of Foldline's."""
+        return [request for request in self.requests if request.ask and kind in (None, request.ask.kind)]
+
+    @property
+    def rewrites(self) -> list[Request]:
+        """The requests that do not extend the one before."""
+        return [request for previous, request in pairwise(self.requests) if not request.extends(previous)]
+
+    @property
+    def gaps(self) -> list[float]:
+        """Seconds from each answer that calls a tool to the next request."""
+        return [after.arrived - before.answered for before, after in pairwise(self.requests) if before.called]
+
+    @property
+    def bill(self) -> float:
+        return sum(request.cost for request in self.script.log)
+
+    # What OpenCode holds
+
+    def info(self) -> Any:
+        return self.server.api("GET", f"session/{self.id}")
+
+    def export(self) -> Any:
+        return self.server.api("GET", f"experimental/session/{self.id}/export")
+
+    def messages(self, kind: str | None = None) -> list[dict[str, Any]]:
+        """The stored messages, or those of one type, oldest first."""
+        return [message for message in self.export()["messages"] if kind in (None, message["type"])]
+
+    def inbox(self) -> Any:
+        return self.server.api("GET", f"session/{self.id}/inbox")
+
+    @property
+    def outcomes(self) -> list[str]:
+        """How each turn ended: succeeded, failed or interrupted."""
+        return [message["outcome"] for message in self.messages("idle")]
+
+    @property
+    def errors(self) -> list[str]:
+        return [message["error"]["message"] for message in self.messages("idle") if "error" in message]
+
+    def _post(self, action: str, /, **body: object) -> Any:
+        return self.server.api("POST", f"session/{self.id}/{action}", body)
+
+    def _sibling(self, session_id: str) -> "Session":
+        return Session(self.server, self.model, self.project, session_id)
+
+    def _logged(self, kind: Kind) -> list[Request]:
+        return [request for request in self.script.log if request.kind == kind]
+
+    def _summarize(self, topic: str | None, *args: str) -> Self:
+        if topic:
+            self.script.topics.append(topic)
+        self.cli(*args)
+        return self.wait()
