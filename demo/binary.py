@@ -60,3 +60,10 @@ def _install(package: str, folder: Path) -> None:
             cause = " ".join(done.stderr.splitlines()[:2])
             raise FoldlineError(f"npm could not install {package} ({cause}). Try again, or {_WAY_OUT}.")
         draft.rename(folder)
+
+
+if __name__ == "__main__":
+    try:
+        print(find())
+    except FoldlineError as error:
+        sys.exit(str(error))
