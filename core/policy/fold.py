@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from foldline.core.policy.context import Context
-from foldline.core.policy.transcript import Block, Entry, Hidden, Kind
+from foldline.core.policy.transcript import Entry, Hidden, Kind
 
 COOLDOWN = 3  # responses after a fold in which no automatic one comes
-_HEAD = (Kind.BLOCK, Kind.FRAME)
+_REPLACED = (Kind.BLOCK, Kind.FRAME, Kind.OWN)  # by every cut
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,28 +31,30 @@ def span(context: Context, tail: int) -> Span | None:
     return Span(context.entries[context.steps[0]].step, context.entries[end].step, freed)
 
 
-def split(context: Context, last_step: int) -> tuple[list[Entry], list[Entry]]:
+def split(entries: Sequence[Entry], pinned: frozenset[str], last_step: int) -> tuple[list[Entry], list[Entry]]:
     """The entries that a cut after `last_step` covers, and those that stay verbatim."""
+    request = next((entry for entry in reversed(entries) if entry.kind is Kind.USER), None)
     covered: list[Entry] = []
     kept: list[Entry] = []
-    for entry in context.entries:
-        if entry.kind in _HEAD or entry.kind is Kind.OWN:
-            continue
-        before = entry.step < last_step or (entry.step == last_step and entry.kind is Kind.STEP)
-        pinned = entry.kind is not Kind.STEP and entry.ref.lstrip("+") in context.hidden.pinned
-        (covered if before and not pinned and entry is not context.request else kept).append(entry)
+    for entry in entries:
+        if entry.kind not in _REPLACED:
+            stays = entry is request or (entry.kind is not Kind.STEP and entry.ref.lstrip("+") in pinned)
+            (covered if _order(entry) <= (last_step, False) and not stays else kept).append(entry)
     return covered, kept
 
 
-def cut(context: Context, last_step: int, blocks: tuple[Block, ...], head: Sequence[Entry]) -> Context:
-    """The context once `head`, which shows `blocks`, has replaced the old blocks and the history to `last_step`."""
-    _, kept = split(context, last_step)
+def cut(entries: Sequence[Entry], hidden: Hidden, last_step: int, head: Sequence[Entry]) -> tuple[list[Entry], Hidden]:
+    """What is left once `head` has replaced the old blocks and the history up to `last_step`."""
     supplied = {entry.ref for entry in head}
-    entries = [*head, *(entry for entry in kept if entry.ref not in supplied)]
-    return context.rebuilt(entries, blocks, _still_hidden(context.hidden, kept))
+    kept = [entry for entry in split(entries, hidden.pinned, last_step)[1] if entry.ref not in supplied]
+    return sorted([*head, *kept], key=_order), _still_hidden(hidden, kept)
+
+
+def _order(entry: Entry) -> tuple[int, bool]:
+    return entry.step, entry.kind is not Kind.STEP
 
 
 def _still_hidden(hidden: Hidden, kept: Iterable[Entry]) -> Hidden:
-    refs = {part.ref.lstrip("+") for entry in kept for part in (entry, *entry.outputs)}
+    refs = {part.ref.lstrip("+") for entry in kept for part in entry.parts}
     clips = {ref: tokens for ref, tokens in hidden.clips.items() if ref.lstrip("+") in refs}
     return replace(hidden, clips=clips, restored=hidden.restored & refs)

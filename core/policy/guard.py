@@ -138,11 +138,12 @@ def _after(context: Context, shed: Shed) -> Context:
     blocks = [entry for entry in context.entries if entry.kind is Kind.BLOCK]
     if context.blocks and context.blocks[-1].origin is Change.GUARD:
         blocks.pop()
-    covered, _ = fold.split(context, shed.span.last_step)
-    parts = (part for entry in covered for part in (entry, *entry.outputs))
+    covered, _ = fold.split(context.entries, context.hidden.pinned, shed.span.last_step)
+    parts = (part for entry in covered for part in entry.parts)
     pins = sum(part.tokens for part in parts if part.ref in context.hidden.pinned)
     stand_in = Entry("", Kind.FRAME, 0, shed.budget + pins + 200)
-    return fold.cut(context, shed.span.last_step, context.blocks, [*blocks, stand_in])
+    entries, hidden = fold.cut(context.entries, context.hidden, shed.span.last_step, [*blocks, stand_in])
+    return context.rebuilt(entries, context.blocks, hidden)
 
 
 def _actions(before: Context, hidden: Hidden, shed: Shed | None) -> tuple[str, ...]:

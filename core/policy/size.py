@@ -35,6 +35,7 @@ class Scale:
     ratio: float = 1
     unexplained: int = 0  # reported tokens that no text accounts for, such as encrypted reasoning
     counted_before: int = 0  # the provider has counted what precedes this step
+    counted_estimate: int = 0  # and this was the estimate of it
 
     @classmethod
     def calibrated(cls, fixed: int, reading: Reading | None, model: str, checkpoint: str) -> "Scale":
@@ -42,7 +43,7 @@ class Scale:
             return cls(fixed)
         ratio = min(reading.reported / reading.estimate, _MAX_RATIO)
         unexplained = round(reading.reported - ratio * reading.estimate) if reading.checkpoint == checkpoint else 0
-        return cls(fixed, ratio, unexplained, reading.step)
+        return cls(fixed, ratio, unexplained, reading.step, reading.estimate)
 
     def factor(self, step: int) -> float:
         """What the provider has not counted yet may be denser than the rest, so it is never scaled down."""
@@ -52,8 +53,15 @@ class Scale:
     def overhead(self) -> int:
         return round(self.fixed * self.ratio)
 
+    def _new(self, context: Context) -> int:
+        return context.tokens_from(bisect_left(context.entries, self.counted_before, key=lambda entry: entry.step))
+
+    def counted(self, context: Context) -> bool:
+        """Whether nothing that the provider counted has changed since."""
+        return self.counted_estimate == self.fixed + context.tokens - self._new(context)
+
     def size(self, context: Context) -> int:
-        new = context.tokens_from(bisect_left(context.entries, self.counted_before, key=lambda entry: entry.step))
+        new = self._new(context)
         counted = self.fixed + context.tokens - new
         return round(counted * self.ratio + new * max(self.ratio, 1)) + self.unexplained
 
@@ -75,6 +83,8 @@ def limits(context: Context, scale: Scale, model: Model, settings: Settings) -> 
     ceiling = max(window - answer - window // 100, (window + min(overhead, window)) // 2)
     another_step = min(round(max(context.recent_sizes, default=0) * max(scale.ratio, 1)), window // 8)
     last_point = ceiling - another_step - ASK_TOKENS
-    wanted = min(round(window * (settings.local.threshold / 100 if model.local else settings.ratio)), settings.threshold)
+    wanted = min(
+        round(window * (settings.local.threshold / 100 if model.local else settings.ratio)), settings.threshold
+    )
     # No fold gets under a threshold that the system prompt alone exceeds.
     return Limits(window, ceiling, min(wanted, last_point) if wanted > overhead else last_point, wanted)

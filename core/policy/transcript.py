@@ -76,6 +76,10 @@ class Entry:
     id: str = ""  # of its message in the request
     label: str = ""
 
+    @property
+    def parts(self) -> "tuple[Entry | Output, ...]":
+        return self, *self.outputs
+
 
 @dataclass(frozen=True, slots=True)
 class Digest:

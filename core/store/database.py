@@ -1,0 +1,214 @@
+"""OpenCode's store, read-only. Only sessions and their messages are ever selected."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from foldline.core.errors import FoldlineError
+from foldline.core.store import paths
+
+END = 2**62  # past every row
+_SESSION = """SELECT id, title, directory, parent_id, fork_session_id, model, revert, time_created,
+    max(time_updated, coalesce(time_busy, 0), coalesce(time_idle, 0), coalesce(time_viewed, 0)) AS active,
+    coalesce(time_busy, 0) > coalesce(time_idle, 0) FROM session_v2"""
+_ROW = """SELECT id, seq, type, time_created, data,
+    (SELECT '[' || group_concat(data) || ']' FROM
+        (SELECT data FROM session_part WHERE message_id = session_message.id ORDER BY ordinal))
+    FROM session_message WHERE session_id = ?"""
+
+
+class NoStore(FoldlineError):
+    """OpenCode has not run yet."""
+
+
+class StoreBusy(FoldlineError):
+    """Worth trying again soon."""
+
+
+class UnknownFormat(FoldlineError):
+    def __init__(self, detail: object) -> None:
+        super().__init__(
+            f"Foldline cannot read OpenCode's store ({detail}). It needs OpenCode 2; "
+            "if yours is newer than Foldline, upgrade Foldline."
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    id: str
+    title: str
+    directory: Path
+    parent: str | None  # set for a subagent
+    fork_of: str | None
+    model: str  # provider/model, or empty before one is chosen
+    undone_from: str | None  # the first message of a staged undo
+    created: float
+    active: float
+    busy: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    id: str
+    seq: int
+    type: str
+    time: float
+    data: dict[str, Any]
+
+
+def model_key(ref: dict[str, Any] | None) -> str:
+    return f"{ref['providerID']}/{ref['id']}" if ref else ""
+
+
+class Database:
+    """One connection, for one thread at a time."""
+
+    def __init__(self) -> None:
+        path = paths.database()
+        if not path.is_file():
+            raise NoStore(f"OpenCode has no data at {path}. Start OpenCode 2 and send a prompt.")
+        try:
+            uri = f"{path.absolute().as_uri()}?mode=ro"
+            self._connection = sqlite3.connect(uri, uri=True, timeout=0.2, check_same_thread=False)
+        except sqlite3.Error as error:
+            raise FoldlineError(f"Cannot open OpenCode's store at {path}: {error}.") from error
+        self._connection.text_factory = lambda raw: raw.decode(errors="replace")
+        self.all(f"{_SESSION} LIMIT 0")
+        self.all(f"{_ROW} LIMIT 0", "")
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def each(self, sql: str, *values: object) -> Iterator[Any]:
+        try:
+            yield from self._connection.execute(sql, values)
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL")):
+                raise StoreBusy("OpenCode's store is locked. Try again in a moment.") from error
+            raise UnknownFormat(error) from error
+
+    def all(self, sql: str, *values: object) -> list[Any]:
+        return list(self.each(sql, *values))
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.all(sql, *values)
+        return rows[0][0] if rows else None
+
+    def sessions(self) -> list[SessionInfo]:
+        """The most recently active first."""
+        return [_session(*row) for row in self.all(f"{_SESSION} ORDER BY active DESC")]
+
+    def find_session(self, session: str) -> SessionInfo | None:
+        return next((_session(*row) for row in self.all(f"{_SESSION} WHERE id = ?", session)), None)
+
+    def session(self, session: str) -> SessionInfo:
+        info = self.find_session(session)
+        if info is None:
+            raise FoldlineError(f"There is no session {session[:80]!r}. `opencode session list` shows their ids.")
+        return info
+
+    def active_session(self, directory: Path) -> SessionInfo | None:
+        """The most recently active top-level session of `directory`, or else of the project that it is in."""
+        resolved = directory.resolve()
+        inside = next((index for index, up in enumerate(resolved.parents) if (up / ".git").exists()), -1)
+        above = () if (resolved / ".git").exists() else resolved.parents[: inside + 1]
+        sql = f"{_SESSION} WHERE parent_id IS NULL AND directory IN (?, ?, ?) ORDER BY active DESC LIMIT 1"
+        for folder in (directory, *above):
+            for row in self.all(sql, str(folder), str(folder.resolve()), folder.resolve().as_posix()):
+                return _session(*row)
+        return None
+
+    def rows(self, session: str, after: int = -1, before: int = END) -> Iterator[Row]:
+        return (_row(*row) for row in self.each(f"{_ROW} AND seq > ? AND seq < ? ORDER BY seq", session, after, before))
+
+    def row(self, session: str, seq: int) -> Row | None:
+        return next((_row(*row) for row in self.all(f"{_ROW} AND seq = ?", session, seq)), None)
+
+    def seqs(self, session: str, types: Sequence[str], after: int = -1, before: int = END) -> list[int]:
+        """Where rows of these types are, from the index alone."""
+        return [seq for (seq,) in self.all(_seqs(types), session, *types, after, before, -1, 0)]
+
+    def nth(self, session: str, types: Sequence[str], number: int, after: int = -1, before: int = END) -> Row | None:
+        seq = self.value(_seqs(types), session, *types, after, before, 1, number - 1)
+        return None if seq is None or number < 1 else self.row(session, seq)
+
+    def newest(self, session: str, kind: str, before: int = END) -> Iterator[Row]:
+        sql = "SELECT max(seq) FROM session_message WHERE session_id = ? AND type = ? AND seq < ?"
+        while (seq := self.value(sql, session, kind, before)) is not None and (row := self.row(session, seq)):
+            before = seq
+            yield row
+
+    def counts(self, session: str, before: int) -> dict[str, int]:
+        sql = "SELECT type, count(*) FROM session_message WHERE session_id = ? AND +seq < ? GROUP BY type"
+        return dict(self.all(sql, session, before))
+
+    def has_row(self, session: str, seq: int) -> bool:
+        return bool(self.all("SELECT 1 FROM session_message WHERE session_id = ? AND seq = ?", session, seq))
+
+    def seq_of(self, message: str) -> int | None:
+        seq: int | None = self.value("SELECT seq FROM session_message WHERE id = ?", message)
+        return seq
+
+    def visible_until(self, info: SessionInfo) -> int:
+        """The first row that a staged undo hides."""
+        seq = self.seq_of(info.undone_from) if info.undone_from else None
+        return END if seq is None else seq
+
+    def forked_at(self, info: SessionInfo) -> int:
+        """The last row that a fork copied from its parent."""
+        sql = "SELECT max(seq) FROM session_message WHERE session_id = ? AND time_created < ?"
+        return int(self.value(sql, info.id, round(info.created * 1_000)) or 0) if info.fork_of else 0
+
+    def has_queued_prompt(self, session: str) -> bool:
+        sql = "SELECT 1 FROM session_inbox WHERE session_id = ? AND type = 'user' AND delivery = 'queue'"
+        return bool(self.all(sql, session))
+
+
+def _seqs(types: Sequence[str]) -> str:
+    return f"""SELECT seq FROM session_message INDEXED BY session_message_session_type_seq_idx
+        WHERE session_id = ? AND type IN ({",".join("?" * len(types))}) AND seq > ? AND seq < ?
+        ORDER BY seq LIMIT ? OFFSET ?"""
+
+
+def _session(
+    session: str,
+    title: str | None,
+    directory: str,
+    parent: str | None,
+    fork_of: str | None,
+    model: str | None,
+    revert: str | None,
+    created: int,
+    active: int,
+    busy: int,
+) -> SessionInfo:
+    try:
+        key = model_key(json.loads(model or "null"))
+        undone_from = (json.loads(revert or "null") or {}).get("messageID")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UnknownFormat(f"session {session}") from error
+    return SessionInfo(
+        session,
+        title or "Untitled",
+        Path(directory),
+        parent,
+        fork_of,
+        key,
+        undone_from,
+        created / 1e3,
+        active / 1e3,
+        bool(busy),
+    )
+
+
+def _row(message: str, seq: int, kind: str, created: int, text: str, parts: str | None) -> Row:
+    try:
+        data = json.loads(text)
+        if parts:
+            data["content"] = json.loads(parts)
+    except (ValueError, TypeError) as error:
+        raise UnknownFormat(f"message {message}") from error
+    return Row(message, seq, kind, created / 1e3, data)

@@ -1,0 +1,143 @@
+"""A session's rows since its newest checkpoint, read once each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from foldline.core.policy.transcript import Entry, Kind
+from foldline.core.store.checkpoint import Checkpoint, checkpoint_in, compactions
+from foldline.core.store.database import END, Database, Row, model_key
+from foldline.core.store.passages import PREFIXES, REF_TYPES, Counter, Passage, passage_of
+
+_ENDS_A_STEP = ("assistant", "user", "synthetic", "idle", "compaction")
+_NATIVE_OUTPUT_CHARS = 1_250  # OpenCode keeps this much of each output behind its own summary
+
+
+class History:
+    def __init__(self, database: Database, session: str, count: Counter, until: int = END) -> None:
+        self._database, self._session, self._count = database, session, count
+        self.until = until
+        self.entries: list[Entry] = []
+        self.seq_of: dict[str, int] = {}  # ref: its row, which is the checkpoint's for what that carries
+        self.seqs: set[int] = set()
+        self.start = self.last_seq = -1
+        self.checkpoint: Checkpoint | None = None
+        self.last_response: Row | None = None
+        self.woken = False  # the session runs only because of Foldline
+        self._last_input = -1
+        self._counts = dict.fromkeys(REF_TYPES, 0)
+        if row := next(compactions(database, session, until), None):
+            self._start_at(row)
+        self.advance()
+
+    @property
+    def step(self) -> int:
+        """How many responses the whole session holds."""
+        return self._counts["s"]
+
+    @property
+    def model(self) -> str:
+        if self.last_response:
+            return model_key(self.last_response.data.get("model"))
+        return self.checkpoint.model if self.checkpoint else ""
+
+    def advance(self) -> bool:
+        """Reads the new rows. False if an undo or a checkpoint has outdated this history."""
+        if self.last_seq >= 0 and not self._database.has_row(self._session, self.last_seq):
+            return False
+        for row in self._database.rows(self._session, self.last_seq, self.until):
+            if self._unsettled(row):
+                break
+            if row.type == "compaction" and row.data.get("status") == "completed":
+                return False
+            self._take(row)
+        return True
+
+    def _unsettled(self, row: Row) -> bool:
+        streaming = row.type == "assistant" and "completed" not in row.data.get("time", {})
+        running = row.type == "compaction" and row.data.get("status") == "running"
+        # A crash leaves such a row unfinished for good.
+        return (streaming or running) and not self._database.seqs(self._session, _ENDS_A_STEP, row.seq)
+
+    def _start_at(self, row: Row) -> None:
+        self._counts = _ref_counts(self._database, self._session, row.seq)
+        self.start = self.last_seq = row.seq
+        self.seqs.add(row.seq)
+        self.checkpoint = checkpoint_in(row)
+        if self.checkpoint:
+            for passage in self.checkpoint.passages(self.step):
+                self._add(passage.entry(self._count), row.seq)
+            self.checkpoint = replace(self.checkpoint, messages=[], edits={}, refs={})
+        elif summary := passage_of(row, f"n{self._counts['n']}", self.step):
+            entry = summary.entry(self._count)
+            self._add(replace(entry, tokens=entry.tokens + self._native_recent(row)), row.seq)
+
+    def _native_recent(self, row: Row) -> int:
+        """The tokens of the history that OpenCode flattens into its own checkpoint when it loads it."""
+        first = self._database.seq_of(row.data.get("metadata", {}).get("keepID") or "")
+        rows = () if first is None else self._database.rows(self._session, first - 1, row.seq)
+        passages = (passage_of(row, "n0", 0) for row in rows if row.type in PREFIXES and row.type != "compaction")
+        return sum(
+            self._count(passage.body) + sum(self._count(call.text[:_NATIVE_OUTPUT_CHARS]) for call in passage.calls())
+            for passage in passages
+            if passage
+        )
+
+    def _take(self, row: Row) -> None:
+        self.last_seq = row.seq
+        self.seqs.add(row.seq)
+        prefix = PREFIXES.get(row.type)
+        if prefix is None:
+            return
+        self._counts[prefix] += 1
+        if row.type == "synthetic" and isinstance(marker := row.data.get("metadata", {}).get("foldline"), dict):
+            self.woken = self.woken or self._last_input <= marker.get("idle_at", -2) or self._answered()
+            return
+        if row.type == "assistant":
+            self.last_response = replace(row, data={**row.data, "content": []})
+        elif row.type == "user" or (row.type == "synthetic" and not row.data["text"].startswith("<system-reminder>")):
+            self._last_input, self.woken = row.seq, False
+        if passage := passage_of(row, f"{prefix}{self._counts[prefix]}", self.step):
+            self._add(passage.entry(self._count), row.seq)
+
+    def _answered(self) -> bool:
+        last = self.entries[-1] if self.entries else None
+        return last is not None and last.kind is Kind.STEP and not last.outputs
+
+    def _add(self, entry: Entry, seq: int) -> None:
+        self.entries.append(entry)
+        self.seq_of[entry.ref] = seq
+
+    def passages(self, entries: Iterable[Entry]) -> dict[str, Passage]:
+        """The messages of those entries that this history holds, by ref."""
+        found: dict[str, Passage] = {}
+        for entry in entries:
+            seq = self.seq_of.get(entry.ref)
+            row = None if seq is None or entry.ref in found else self._database.row(self._session, seq)
+            if row is None:
+                continue
+            if self.checkpoint and seq == self.start and (checkpoint := checkpoint_in(row)):
+                steps = self._database.counts(self._session, seq).get("assistant", 0)
+                found |= {passage.ref: passage for passage in checkpoint.passages(steps)}
+            elif passage := passage_of(row, entry.ref, entry.step):
+                found[entry.ref] = passage
+        return found
+
+
+def passages_between(database: Database, session: str, after_step: int, last_step: int) -> Iterator[Passage]:
+    """What came after one response, up to and including another, read as it is needed."""
+    first = database.nth(session, ["assistant"], after_step)
+    start = first.seq if first else -1
+    counts = _ref_counts(database, session, start)
+    for row in database.rows(session, start):
+        if counts["s"] >= last_step:
+            return
+        if prefix := PREFIXES.get(row.type):
+            counts[prefix] += 1
+            sent = row.type not in ("compaction", "system") and "foldline" not in row.data.get("metadata", {})
+            if sent and (passage := passage_of(row, f"{prefix}{counts[prefix]}", counts["s"])):
+                yield passage
+
+
+def _ref_counts(database: Database, session: str, through: int) -> dict[str, int]:
+    counts = database.counts(session, through + 1)
+    return {prefix: sum(counts.get(kind, 0) for kind in kinds) for prefix, kinds in REF_TYPES.items()}

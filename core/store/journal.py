@@ -1,0 +1,99 @@
+"""What Foldline did to a session, one appended line each.
+
+A mark names the newest row at its time. An undo deletes that row and a fork does or does not copy it, which is all
+that it takes for a session to have exactly the marks that it had then.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from foldline.core.policy.overrides import Overrides
+from foldline.core.store import paths, records
+from foldline.core.store.database import Database, SessionInfo
+from foldline.core.store.files import append_privately
+
+MarkKind = Literal["prune", "guard", "cut", "pin", "unpin", "restore", "copy", "drop", "policy"]
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    kind: MarkKind
+    seq: int  # for a pin, the row that it pins, so that it lasts as long as that does
+    step: int
+    time: float
+    ref: str = ""  # for a cut, its `Change`
+    through: int = 0
+    clips: dict[str, int] = field(default_factory=dict)
+    freed: int = 0
+    reason: str = ""
+    overrides: Overrides | None = None
+
+
+def sessions_dir() -> Path:
+    return paths.state_dir() / "sessions"
+
+
+def journal_path(session: str) -> Path:
+    return sessions_dir() / f"{session}.jsonl"
+
+
+class Journal:
+    def __init__(self, database: Database, info: SessionInfo) -> None:
+        self.path = journal_path(info.id)
+        self.marks: list[Mark] = []
+        self.problem = ""
+        self._offset = 0
+        self._torn = self._too_new = False
+        self._unwritten: list[Mark] = []
+        self.advance()
+        if not self._offset and not self._torn and (parent := database.find_session(info.fork_of or "")):
+            last = database.forked_at(info)
+            inherited = Journal(database, parent).marks
+            self._unwritten = [
+                mark for mark in inherited if mark.time <= info.created and (mark.seq <= last or mark.kind == "policy")
+            ]
+            self.marks += self._unwritten
+
+    def advance(self) -> bool:
+        """Reads the new lines, and says whether there were any."""
+        if (stamp := records.stamp(self.path)) is None or stamp[1] <= self._offset:
+            return False
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self._offset)
+                *lines, rest = file.read().split(b"\n")
+        except OSError as error:
+            self.problem = f"Cannot read {self.path}: {error.strerror}."
+            return False
+        self._offset += sum(len(line) + 1 for line in lines)
+        self._torn = bool(rest)
+        if lines and not self._too_new:
+            # Another process has written what a fork inherits, or what this one could not.
+            del self.marks[len(self.marks) - len(self._unwritten) :]
+            self._unwritten = []
+        for line in filter(None, lines):
+            self._read(line)
+        return bool(lines)
+
+    def _read(self, line: bytes) -> None:
+        try:
+            self.marks.append(records.decode(line, Mark, self.path))
+        except records.Unreadable as error:
+            self.problem = str(error)
+            self._too_new |= isinstance(error, records.TooNew)
+
+    def append(self, marks: Sequence[Mark]) -> None:
+        """The marks count at once. If the file cannot take them now, they are written with the next ones."""
+        self.marks += marks
+        self._unwritten += marks
+        if self._too_new or not self._unwritten:
+            return
+        lines = b"".join(map(records.encode, self._unwritten))
+        try:
+            append_privately(self.path, b"\n" * self._torn + lines)
+        except OSError:
+            self._torn = True
+            raise
+        self.advance()

@@ -1,0 +1,191 @@
+"""One session as Foldline sees it. The engine, the app and the CLI all read it through this."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from foldline.core.errors import FoldlineError
+from foldline.core.policy.context import Context
+from foldline.core.policy.model import Listing, describe
+from foldline.core.policy.overrides import Overrides
+from foldline.core.policy.size import Limits, Reading, Scale, limits
+from foldline.core.policy.tokens import estimate
+from foldline.core.policy.transcript import OWN_TOOLS, Block, Change
+from foldline.core.store import models, originals, records
+from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions
+from foldline.core.store.compose import Composed, Sources, compose
+from foldline.core.store.database import Database
+from foldline.core.store.history import History
+from foldline.core.store.journal import Journal, Mark, MarkKind
+from foldline.core.store.legacy import Adopted, Legacy, adopt, legacy_files, read_legacy
+from foldline.core.store.passages import Counter, usage_of
+from foldline.core.store.settings import load_settings
+from foldline.core.store.state import State, state_path
+
+_ASSUMED_FIXED = 8_000  # OpenCode's own system prompt and tools
+
+
+class Session:
+    def __init__(self, database: Database, session: str, count: Counter = estimate) -> None:
+        self.database, self.id, self.count = database, session, count
+        self.info = database.session(session)
+        self.journal = Journal(database, self.info)
+        self.history = History(database, session, count, database.visible_until(self.info))
+        self.state = State()
+        self.state_error: records.Unreadable | None = None
+        self.revision = 0  # rises whenever something changes other than new entries at the end
+        self._state_path, self._legacy_files = state_path(session), legacy_files(session)
+        self._state_stamp: object = None
+        self._legacy_stamp: object = (None, None)
+        self._legacy: Legacy | None = None
+        self._legacy_problem = ""
+        self._adopted: Adopted | None = None
+        self._built: object = None
+        self._taken = 0
+        self.refresh()
+
+    def refresh(self, listing: Listing | None = None) -> None:
+        """Catches up with the store and the state directory. `listing` is the model of the request at hand."""
+        self.info = self.database.session(self.id)
+        until = self.database.visible_until(self.info)
+        if until != self.history.until or not self.history.advance():
+            self.history = History(self.database, self.id, self.count, until)
+        self.journal.advance()
+        self._read_state()
+        self._read_legacy()
+        self.loaded = load_settings(self.info.directory)
+        key = self.info.model or self.history.model or self.state.model
+        self.listing = listing or models.listing_for(key, self.info.directory)
+        self.recompose()
+        self._count_response()
+
+    def recompose(self) -> None:
+        """Brings `context` up to date: by appending where that is enough."""
+        history, base = self.history, self.loaded.settings
+        self.state.cuts = [cut for cut in self.state.cuts if cut.seq in history.seqs]
+        cuts = [cut.id for cut in self.state.cuts]
+        built = (history, len(self.journal.marks), cuts, base, self.listing, self._legacy_stamp)
+        if built == self._built:
+            for entry in history.entries[self._taken :]:
+                self.context.append(entry)
+        else:
+            self.settings = self.overrides.over(base)
+            self.model = describe(self.listing, self.settings.local)
+            self._adopted = self._adopt(history)
+            composed = self.compose()
+            self.context: Context = composed.context
+            self.supplied = composed.supplied
+            self.revision += 1
+        self._built, self._taken = built, len(history.entries)
+
+    def compose(self, marks: Sequence[Mark] = (), cuts: Sequence[Cut] = ()) -> Composed:
+        """The context as it would be with these added."""
+        empty = Context(protected_files=self.settings.protected_files, clears=self.model.clears)
+        sources = Sources(self.history, self._adopted, empty, self.count, self.original, self._has_row)
+        return compose(sources, [*self.journal.marks, *marks], [*self.state.cuts, *cuts])
+
+    def _has_row(self, seq: int) -> bool:
+        return seq < self.history.until and self.database.has_row(self.id, seq)
+
+    def original(self, ref: str) -> originals.Original:
+        blocks = self.context.blocks if ref.startswith("b") else ()
+        return originals.look_up(self.database, self.id, self.history.until, blocks, ref)
+
+    def mark(self, kind: MarkKind, **details: Any) -> Mark:
+        return replace(Mark(kind, self.history.last_seq, self.history.step, time.time()), **details)
+
+    @property
+    def overrides(self) -> Overrides:
+        own = next((mark.overrides for mark in reversed(self.journal.marks) if mark.overrides), None)
+        return own or (self._legacy.overrides if self._legacy else Overrides())
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        own = (self.journal.problem, str(self.state_error or ""), self._legacy_problem)
+        return (*self.loaded.problems, *filter(None, own))
+
+    @property
+    def checkpoint_id(self) -> str:
+        newest = self.state.cuts[-1] if self.state.cuts else self.history.checkpoint
+        return newest.id if newest else str(self.history.start)
+
+    @property
+    def last_change(self) -> Change | None:
+        newest = self.state.cuts[-1] if self.state.cuts else self.history.checkpoint
+        return newest.change if newest else None
+
+    @property
+    def folded_at(self) -> int:
+        newest = self.state.cuts[-1] if self.state.cuts else self.history.checkpoint or self._adopted
+        return newest.folded_at if newest else 0
+
+    @property
+    def scale(self) -> Scale:
+        fixed, reading = (self.state.fixed, self.state.reading) if self.state.fixed else self._unmanaged()
+        return Scale.calibrated(fixed, reading, self.model.key, self.checkpoint_id)
+
+    @property
+    def limits(self) -> Limits:
+        return limits(self.context, self.scale, self.model, self.settings)
+
+    def _unmanaged(self) -> tuple[int, Reading | None]:
+        """Before Foldline has shaped a request, the store's usage stands in, unless the history is far larger."""
+        first, last, context = self.database.nth(self.id, ["assistant"], 1), self.history.last_response, self.context
+        opening = usage_of(first).prompt if first else 0
+        fixed = opening if 2_000 <= opening <= 60_000 else _ASSUMED_FIXED
+        if last is None or not context.steps:
+            return fixed, None
+        before = fixed + context.offsets[context.steps[-1]]
+        reading = Reading(self.history.model, context.last_step, usage_of(last).prompt, before, self.checkpoint_id)
+        return fixed, reading if reading.reported >= before / 2 else None
+
+    def _count_response(self) -> None:
+        state, sent = self.state, self.state.sent
+        row = self.database.nth(self.id, ["assistant"], 1, after=sent.seq) if sent else None
+        if sent is None or row is None or row.seq > self.history.last_seq:
+            return
+        usage = usage_of(row)
+        reading = Reading(sent.model, sent.step, usage.prompt, sent.estimate, sent.checkpoint)
+        tools = {part["name"] for part in row.data["content"] if part["type"] == "tool"}
+        state.sent, state.reading = None, reading if reading.credible else state.reading
+        state.tally = state.tally.answered(usage, self.model, summary=sent.asking and tools <= OWN_TOOLS)
+
+    def _read_state(self) -> None:
+        if (stamp := records.stamp(self._state_path)) != self._state_stamp:
+            self._state_stamp, self.state_error = stamp, None
+            try:
+                self.state = records.read(self._state_path, State) or self.state
+            except records.Unreadable as error:
+                self.state_error = error
+
+    def save(self) -> None:
+        if isinstance(self.state_error, records.TooNew):
+            return
+        if self.state_error and self._state_stamp:
+            self._state_path.replace(self._state_path.with_suffix(f".{time.time_ns()}.damaged"))
+        records.write(self._state_path, self.state)
+        self._state_stamp, self.state_error = records.stamp(self._state_path), None
+
+    def _read_legacy(self) -> None:
+        if (stamp := tuple(map(records.stamp, self._legacy_files))) != self._legacy_stamp:
+            self._legacy_stamp = stamp
+            try:
+                self._legacy, self._legacy_problem = read_legacy(self.id), ""
+            except FoldlineError as error:
+                self._legacy, self._legacy_problem = None, str(error)
+
+    def _adopt(self, history: History) -> Adopted | None:
+        if self._legacy is None or history.checkpoint:
+            return None
+        sql = "SELECT id, seq FROM session_message WHERE session_id = ? AND seq > ? AND seq < ?"
+        seqs = dict(self.database.all(sql, self.id, history.start, history.until))
+        return adopt(self._legacy, history.entries, seqs, history.seq_of)
+
+    def legacy_blocks(self) -> tuple[Block, ...]:
+        """The other plugin's blocks, as they were before Foldline's first checkpoint."""
+        if self._legacy is None:
+            return ()
+        own = [row.seq for row in compactions(self.database, self.id) if checkpoint_in(row)]
+        adopted = self._adopt(History(self.database, self.id, self.count, min(own, default=self.history.until)))
+        return adopted.blocks if adopted else ()

@@ -1,0 +1,56 @@
+"""Where the engine stands with a session. It is rewritten at each step, and holds nothing that cannot be rebuilt."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from foldline.core.policy.size import Reading
+from foldline.core.policy.tally import Tally
+from foldline.core.store.checkpoint import Cut
+from foldline.core.store.journal import sessions_dir
+
+AskKind = Literal["fold", "squash", "handoff"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """The newest request, until its response has been counted."""
+
+    seq: int
+    step: int  # that will answer it
+    model: str
+    estimate: int
+    checkpoint: str
+    asking: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """A summary that the model is being asked for."""
+
+    kind: AskKind
+    instruction: str = ""
+    blocks: tuple[str, ...] = ()  # ids of the range that the user picked
+    command: str = ""
+    sent_at: int | None = None  # the newest row when the last request carried it
+    attempts: int = 0
+
+
+@dataclass(slots=True)
+class State:
+    engine: int = 0  # the process that shaped the newest request
+    model: str = ""
+    fixed: int = 0
+    requested: float = 0
+    sent: Sent | None = None
+    reading: Reading | None = None
+    tally: Tally = field(default_factory=Tally)
+    ask: Ask | None = None
+    quiet_until: int = 0  # no automatic request before this step
+    cuts: list[Cut] = field(default_factory=list)
+    waiting: dict[str, str] = field(default_factory=dict)  # command: the cut whose landing completes it
+    told: list[str] = field(default_factory=list)  # notices that the session has had
+
+
+def state_path(session: str) -> Path:
+    return sessions_dir() / f"{session}.json"
