@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,10 @@ def tokens(text: str, start: int = 0) -> Iterator[re.Match[str]]:
     return (token for token in _TOKEN.finditer(text, start) if not token["comment"])
 
 
+def has_comments(text: str) -> bool:
+    return any(token["comment"] for token in _TOKEN.finditer(text))
+
+
 def line_at(text: str, offset: int) -> int:
     return len(_LINE_BREAK.findall(text, 0, offset)) + 1
 
@@ -88,13 +93,16 @@ def outline(text: str) -> Node | None:
 
 def parse(path: Path, text: str) -> dict[str, Any]:
     """Reads OpenCode's grammar and no more: JSON, comments and trailing commas."""
+    trailing = {
+        comma.start()
+        for (before, comma), (_, after) in pairwise(pairwise(tokens(text)))
+        if comma[0] == "," and after[0] in "}]" and before[0] not in "{["
+    }
 
     def blank(token: re.Match[str]) -> str:
         if token["variable"]:
             return "null".ljust(len(token[0]))
-        following = next(tokens(text, token.end()), None) if token[0] == "," else None
-        ignored = token["comment"] or (following and following[0] in "}]")
-        return " " * len(token[0]) if ignored else token[0]
+        return " " * len(token[0]) if token["comment"] or token.start() in trailing else token[0]
 
     plain = _TOKEN.sub(blank, text).replace("\ufeff", " ", text.startswith("\ufeff"))
     try:

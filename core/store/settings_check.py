@@ -11,9 +11,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from foldline.core.store import jsonc
-from foldline.core.store.settings_model import SettingsFile, keys
+from foldline.core.store.settings_model import SettingsFile, all_keys
 
-_FIELDS = dict(keys())
+_FIELDS = dict(all_keys())
 # Keys of the plugins that Foldline replaces. Real files still carry them, and some resemble a live key.
 _RETIRED = re.compile(
     r"notification(Type)?|showCompression|settings|protectedTools|compress_map|(?i:.*(goal|persona).*)"

@@ -144,13 +144,13 @@ class SettingsFile(_Section):
         }
 
 
-def keys(section: type[BaseModel] = SettingsFile) -> Iterator[tuple[tuple[str, ...], FieldInfo]]:
+def all_keys(section: type[BaseModel] = SettingsFile) -> Iterator[tuple[tuple[str, ...], FieldInfo]]:
     """Every key by its path in the file, each section before the keys inside it."""
     for name, field in section.model_fields.items():
         key = field.alias or name
         yield (key,), field
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from (((key, *path), inner) for path, inner in keys(field.annotation))
+            yield from (((key, *path), inner) for path, inner in all_keys(field.annotation))
 
 
 def schema() -> str:
@@ -163,7 +163,7 @@ def reference_table() -> str:
     """Every setting, as Markdown for the manual."""
     rows = [
         f"| `{'.'.join(path)}` | `{json.dumps(field.default)}` | {field.description} |"
-        for path, field in keys()
+        for path, field in all_keys()
         if not field.default_factory
     ]
     return "\n".join(["| Key | Default | Meaning |", "| --- | --- | --- |", *rows]) + "\n"

@@ -1,0 +1,51 @@
+"""`foldline install`: checks, shows what it will change, asks, and sets up the bridge."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from foldline.app.setup_dialog import confirm, report
+from foldline.core.errors import FoldlineError
+from foldline.core.setup import checks, git
+from foldline.core.setup.config_checks import check_native_compaction
+from foldline.core.setup.finding import Finding
+from foldline.core.setup.install import plan_global, plan_project
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    parser.add_argument("--project", action="store_true", help="only for this directory, in files that git ignores")
+
+
+def run(args: argparse.Namespace) -> None:
+    directory = Path.cwd()
+    _require(checks.check_opencode(), "Nothing was changed.")
+    plan = plan_project(directory) if args.project else plan_global()
+    _require(checks.check_engine_starts(sys.executable), "Nothing was changed.")
+    findings = report(checks.check_surroundings(directory))
+    print()
+    if changes := [*plan.files, *plan.config]:
+        confirm(changes, args.yes)
+        plan.place_bridge()
+    else:
+        print("Nothing to change: the bridge is already installed.")
+    print()
+    _require(checks.check_bridge_loads(), "OpenCode's config was not changed; `foldline uninstall` removes the bridge.")
+    plan.switch_off_compaction()
+
+    findings += report([Finding("warn", note) for note in plan.notes] or check_native_compaction(directory))
+    if args.project:
+        findings += report(
+            Finding("warn", f"A rule in .gitignore makes git see {path}.", "Do not commit it.")
+            for path in (plan.receipt.bridge, *dict(plan.receipt.edits))
+            if git.would_commit(directory, path)
+        )
+    print("\nFoldline is installed. OpenCode picks it up without a restart; run `foldline` beside it to watch.")
+    if any(finding.level in ("warn", "fail") for finding in findings):
+        print("The lines marked warn or fail still need you. `foldline doctor` checks them again.")
+
+
+def _require(finding: Finding, outcome: str) -> None:
+    if finding.level == "fail":
+        raise FoldlineError(f"{finding.text} {finding.fix} {outcome}")
+    report([finding])

@@ -1,0 +1,32 @@
+"""`foldline uninstall`: undoes what install did, and keeps the user's edits since."""
+
+import argparse
+from pathlib import Path
+
+from foldline.app.setup_dialog import confirm, report
+from foldline.core.setup import places
+from foldline.core.setup.finding import Finding
+from foldline.core.setup.uninstall import plan_uninstall
+from foldline.core.store.opencode_config import auto_compaction_layer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
+    parser.add_argument("--project", action="store_true", help="only undo this project's install")
+
+
+def run(args: argparse.Namespace) -> None:
+    directory = Path.cwd()
+    if not (plan := plan_uninstall(directory, args.project)):
+        print(f"Nothing to change: Foldline is not installed {'in this project' if args.project else 'here'}.")
+        return
+    if plan.changes:
+        confirm(plan.changes, args.yes)
+    plan.apply()
+    if remaining := places.bridges(directory):
+        report([Finding("note", f"{remaining[0]} still applies here.", "`foldline uninstall` removes that too.")])
+        return
+    print("Foldline is uninstalled. Folded sessions carry on from their checkpoints.")
+    if (deciding := auto_compaction_layer(directory)) and not deciding.auto_compaction:
+        text = f"{deciding.place('compaction', 'auto')} still turns native auto-compaction off."
+        report([Finding("warn", text, 'Remove "auto": false there, or long sessions will outgrow their window.')])

@@ -1,0 +1,1 @@
+"""Installing the bridge, undoing that, and checking the set-up."""
