@@ -1,16 +1,23 @@
 """Long sessions, generated in OpenCode's export format."""
 
+import json
 import secrets
+import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from foldline.demo.catalog import reference
 from foldline.demo.project import Project, file_name, file_text, prose
+from foldline.demo.reply import PATIENCE
 from foldline.demo.tokens import CHARS_PER_TOKEN
 
+# OpenCode imports with a single INSERT, which fails when it has too many values.
+IMPORT_LIMIT = 4000
 _PREAMBLE_TOKENS = 5500  # OpenCode's system prompt and tools
 _MESSAGE_MS = 10
 
@@ -72,6 +79,25 @@ class History:
         content = [{"type": "text", "text": file_text(number, self.output_chars)}]
         state = {"status": "completed", "input": {"path": file_name(number)}, "content": content}
         return {"type": "tool", "id": f"imported_{number}", "name": "read", "state": state}
+
+
+def append_rows(database: Path, session: str, messages: Sequence[dict[str, Any]]) -> None:
+    """Adds messages to an idle session in a throwaway store, as an import would have."""
+    with closing(sqlite3.connect(database, timeout=PATIENCE)) as store, store:
+        [(last,)] = store.execute(
+            "UPDATE event_sequence SET seq = seq + ? WHERE aggregate_id = ? RETURNING seq", (len(messages), session)
+        )
+        store.executemany(
+            "INSERT INTO session_message (id, session_id, type, seq, time_created, time_updated, data) "
+            "VALUES (:id, :session, :type, :seq, :time, :time, :data)",
+            (_row(session, seq, message) for seq, message in enumerate(messages, last - len(messages) + 1)),
+        )
+
+
+def _row(session: str, seq: int, message: dict[str, Any]) -> dict[str, object]:
+    data = {key: value for key, value in message.items() if key not in ("id", "type")}
+    text = json.dumps(data, separators=(",", ":"))
+    return {**message, "session": session, "seq": seq, "time": message["time"]["created"], "data": text}
 
 
 def _ordinal(milliseconds: int) -> int:

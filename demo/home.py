@@ -29,6 +29,8 @@ def isolation(root: Path) -> dict[str, str]:
         "XDG_DATA_HOME": str(root / ".local" / "share"),
         "XDG_STATE_HOME": str(root / ".local" / "state"),
         "XDG_CACHE_HOME": str(root / ".cache"),
+        "TIKTOKEN_CACHE_DIR": str(root / ".cache" / "tiktoken"),
+        "FOLDLINE_OFFLINE": "1",
     }
 
 

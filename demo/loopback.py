@@ -33,9 +33,9 @@ class _Server(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 128
 
-    def __init__(self, port: int, respond: Callable[[Incoming], Response]) -> None:
-        super().__init__((HOST, port), _Handler)
-        self.respond = respond
+    def __init__(self, owner: "Loopback") -> None:
+        super().__init__((HOST, owner.port), _Handler)
+        self.owner = owner
         self.connections: WeakSet[socket.socket] = WeakSet()
 
 
@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
         if len(body) < length:
             raise ConnectionAbortedError
         headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.respond(Incoming(self.path, headers, body, arrived))
+        response = self.server.owner.respond(Incoming(self.path, headers, body, arrived))
         payload = response.body.encode()
         self.send_response_only(response.status)
         self.send_header("content-type", response.content_type)
@@ -64,13 +64,18 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(payload)
 
+    def do_CONNECT(self) -> None:
+        self.server.owner.blocked.append(self.path)
+        self.send_error(403)
+
     def log_message(self, *_: object) -> None:
         """Keeps the terminal for the app."""
 
 
 class Loopback:
     def __init__(self, respond: Callable[[Incoming], Response]) -> None:
-        self._respond = respond
+        self.respond = respond
+        self.blocked: list[str] = []  # the hosts that someone tried to reach through it
         self._server: _Server | None = None
         self.port = 0
 
@@ -78,8 +83,13 @@ class Loopback:
     def url(self) -> str:
         return f"http://{HOST}:{self.port}"
 
+    @property
+    def dead_end(self) -> dict[str, str]:
+        """The variables that send a process's HTTPS traffic here, where it is refused."""
+        return {"HTTPS_PROXY": self.url, "https_proxy": self.url}
+
     def start(self) -> None:
-        self._server = _Server(self.port, self._respond)
+        self._server = _Server(self)
         self.port = self._server.server_address[1]
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from foldline.demo.catalog import MODELS, Model, reference
-from foldline.demo.history import History
+from foldline.demo.history import IMPORT_LIMIT, History, append_rows
 from foldline.demo.home import Home
 from foldline.demo.project import Project
 from foldline.demo.provider import ScriptedModel
@@ -51,7 +51,12 @@ class OpenCode(Server):
 
     def import_history(self, history: History, model: str | None = None, project: Project | None = None) -> Session:
         project = project or self.project
-        return self._open("experimental/session/import", history.export(project, model or self.default_model), project)
+        export = history.export(project, model or self.default_model)
+        first, rest = export["messages"][:IMPORT_LIMIT], export["messages"][IMPORT_LIMIT:]
+        session = self._open("experimental/session/import", {**export, "messages": first}, project)
+        if rest:
+            append_rows(self.home.database, session.id, rest)
+        return session
 
     def import_file(self, export: Path, model: str | None = None, project: Project | None = None) -> Session:
         """The session keeps its ids, so a store takes each file once."""
@@ -79,8 +84,8 @@ def throwaway(
     """Leaves no process behind, nor any file unless `root` is given. `config` sets keys of opencode.json."""
     with ExitStack() as cleanup:
         home = Home(root or Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="foldline-"))))
-        home.env.update(env or {})
         model = cleanup.enter_context(ScriptedModel(models, keep_bodies))
+        home.env.update({**model.server.dead_end, **(env or {})})
         opencode = OpenCode(home, model, home.project(), cleanup)
         home.update_config({"model": opencode.default_model, "providers": model.providers()})
         if allow_all:

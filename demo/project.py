@@ -80,11 +80,11 @@ class Project:
         parallel: int = 1,
         call_id: str = "",
     ) -> list[Reply]:
-        """Steps that each read `parallel` new files."""
+        """Steps that each read `parallel` new files. A `call_id` of "read:{}" gives every step read:0, read:1…"""
         return [
             Reply(
                 prose(text_chars, step),
-                tuple(self.read(output_chars, call_id) for _ in range(parallel)),
+                tuple(self.read(output_chars, call_id.format(position)) for position in range(parallel)),
                 prose(reasoning_chars, step + 1),
             )
             for step in range(steps)

@@ -31,7 +31,7 @@ def kind_of(prompt: Prompt) -> Kind:
 @dataclass(eq=False)
 class Request:
     session: str
-    model: Model
+    model: Model = field(repr=False)
     kind: Kind
     ask: Ask | None
     raw: bytes = field(repr=False)

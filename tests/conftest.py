@@ -5,17 +5,26 @@ import pytest
 
 from foldline.demo.home import isolation
 from foldline.demo.opencode import throwaway
+from foldline.demo.provider import ScriptedModel
+
+VOCABULARY_HOST = "openaipublic"
+
+
+def _check_no_download(model):
+    tried = [host for host in model.server.blocked if VOCABULARY_HOST in host]
+    assert not tried, "Something tried to download tiktoken's vocabulary, though FOLDLINE_OFFLINE is set."
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _away_from_the_user(tmp_path_factory):
-    """Covers fixtures that outlive a test."""
-    with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("OPENCODE_", "TIKTOKEN_"))]:
+    """No test has the user's home or the network. One that runs pip or npm gives it `demo.binary.USER_ENV`."""
+    with pytest.MonkeyPatch.context() as patch, ScriptedModel() as model:
+        for name in [name for name in os.environ if name.startswith("OPENCODE_")]:
             patch.delenv(name)
-        for name, value in isolation(tmp_path_factory.mktemp("home")).items():
+        for name, value in (isolation(tmp_path_factory.mktemp("home")) | model.server.dead_end).items():
             patch.setenv(name, value)
         yield
+    _check_no_download(model)
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +37,7 @@ def _own_home(tmp_path_factory, monkeypatch):
 def _shared_opencode(tmp_path_factory):
     with throwaway(tmp_path_factory.mktemp("opencode")) as opencode:
         yield opencode
+    _check_no_download(opencode.model)
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import base64
 import json
 import random
+import subprocess
+import sys
 from dataclasses import replace
 from http.client import HTTPConnection
 
@@ -10,7 +12,7 @@ import psutil
 import pytest
 
 from foldline.demo import anthropic, tokens
-from foldline.demo.history import History
+from foldline.demo.history import IMPORT_LIMIT, History
 from foldline.demo.opencode import throwaway
 from foldline.demo.prompt import Ask
 from foldline.demo.provider import ScriptedModel
@@ -99,16 +101,27 @@ def test_a_request_of_foldlines_is_answered_beside_the_task(plain):
 
 
 def test_an_imported_history_reaches_the_model(plain):
-    request = plain.import_history(History(steps=120)).next_request()
+    steps = IMPORT_LIMIT + 100
+    request = plain.import_history(History(steps, output_chars=20), "mock/1m").next_request()
 
     assert not request.refused
-    assert len(set(request.markers)) == 120
+    assert request.markers == sorted(set(request.markers))
+    assert len(request.markers) == steps
+    assert request.last_text == "Go on."
 
 
 def test_opencode_looks_for_no_other_model_server(plain):
     plugins = until(lambda: [plugin["id"] for plugin in plain.api("GET", "plugin")])
 
     assert not {"lmstudio", "ollama", "vllm"} & {name.removeprefix("opencode.provider.") for name in plugins}
+
+
+def test_a_process_in_the_home_cannot_reach_the_network(plain):
+    fetch = "import urllib.request; urllib.request.urlopen('https://example.invalid')"
+    done = subprocess.run([sys.executable, "-c", fetch], env=plain.home.env, capture_output=True, text=True)
+
+    assert "403" in done.stderr
+    assert plain.model.server.blocked == ["example.invalid:443"]
 
 
 def test_a_session_outlives_its_processes_and_none_is_left():
