@@ -1,12 +1,15 @@
 """The `foldline` command. It imports only the subcommand that runs, so that each starts quickly."""
 
 import argparse
+import os
 import sys
 from collections.abc import Collection, Sequence
 from importlib import import_module
+from types import ModuleType
 
 from foldline import __version__
 from foldline.core.errors import FoldlineError
+from foldline.core.policy.wording import printable
 
 COMMANDS = {
     "install": "set up the bridge in OpenCode",
@@ -31,6 +34,11 @@ COMMANDS = {
     "replay": "estimate what past sessions would have cost under each policy",
     "completion": "print a shell completion script",
 }
+_TWINS = {"unpin": "pin", "restore": "pin", "unfold": "prune"}
+
+
+def _module(command: str) -> ModuleType:
+    return import_module(f"foldline.app.commands.{_TWINS.get(command, command)}")
 
 
 def build_parser(load: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
@@ -44,7 +52,7 @@ def build_parser(load: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         if name in load:
-            import_module(f"foldline.app.commands.{name}").add_arguments(command)
+            _module(name).add_arguments(command)
     return parser
 
 
@@ -52,10 +60,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     args = build_parser(load=[word for word in words if word in COMMANDS][:1]).parse_args(words)
     try:
-        code: int | None = import_module(f"foldline.app.commands.{args.command or 'pane'}").run(args)
+        code: int | None = _module(args.command or "pane").run(args)
     except FoldlineError as error:
-        print(f"foldline: {error}", file=sys.stderr)
+        print(f"foldline: {printable(str(error))}", file=sys.stderr)
         return 1
+    except BrokenPipeError:  # as in `foldline context | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except KeyboardInterrupt:
         return 130
     return code or 0

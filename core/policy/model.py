@@ -27,6 +27,7 @@ class Listing:
     anthropic_api: bool = False
     cache_seconds: float = 0
     loopback: bool = False
+    catalogued: bool = False
     learnt_limit: int = 0
     refuses_clearing: bool = False
 

@@ -47,6 +47,10 @@ class Tally:
     def changed(self, freed: int, rewritten: int, tariff: Tariff) -> "Tally":
         return replace(self, hidden=max(self.hidden + freed, 0))._paid(tariff.rewrite_cost(rewritten), tariff)
 
+    def reset(self) -> "Tally":
+        """After a native compaction, which an unmanaged session would have had too."""
+        return replace(self, hidden=0)
+
     def _paid(self, amount: float, tariff: Tariff) -> "Tally":
         return replace(self, dollars=self.dollars - amount) if tariff.priced else self
 

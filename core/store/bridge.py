@@ -4,19 +4,28 @@ import hashlib
 import json
 import re
 import sys
-from importlib.resources import files
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 FILE_NAME = "foldline.js"
+_PACKAGE = Path(__file__).parents[2]
 # In dependency order. OpenCode reloads a changed plugin file but not what it imports, so they are joined into one.
 _MODULES = ("engine.js", "shape.js", "anthropic.js", "plugin.js")
 _LOCAL_IMPORT = re.compile(r'^import .* from "\./.*"\n', re.MULTILINE)
 _STAMP = re.compile(r"^const INSTALL = (\{.*\})$", re.MULTILINE)
 
 
+@cache
+def texts() -> dict[str, Any]:
+    """What the bridge needs to say without an engine, and the tools that it registers."""
+    loaded: dict[str, Any] = json.loads((_PACKAGE / "core" / "prompts" / "bridge.json").read_bytes())
+    return loaded
+
+
 def _source() -> str:
-    folder = files("foldline") / "bridge"
-    return "\n".join(_LOCAL_IMPORT.sub("", (folder / name).read_text("utf-8")) for name in _MODULES)
+    modules = (_LOCAL_IMPORT.sub("", (_PACKAGE / "bridge" / name).read_text("utf-8")) for name in _MODULES)
+    return "\n".join((f"const TEXT = {json.dumps(texts(), indent=2)}\n", *modules))
 
 
 def build() -> str:

@@ -52,3 +52,7 @@ def live_engines() -> list[Presence]:
 
 def connected(directory: Path) -> bool:
     return any(engine.reaches(directory) for engine in live_engines())
+
+
+def is_running(host: int) -> bool:
+    return any(engine.host == host for engine in live_engines())

@@ -23,6 +23,7 @@ class History:
         self.checkpoint: Checkpoint | None = None
         self.last_response: Row | None = None
         self.woken = False  # the session runs only because of Foldline
+        self.bare = False  # nothing follows the checkpoint, so OpenCode would refuse another
         self._last_input = -1
         self._counts = dict.fromkeys(REF_TYPES, 0)
         if row := next(compactions(database, session, until), None):
@@ -61,6 +62,7 @@ class History:
     def _start_at(self, row: Row) -> None:
         self._counts = _ref_counts(self._database, self._session, row.seq)
         self.start = self.last_seq = row.seq
+        self.bare = True
         self.seqs.add(row.seq)
         self.checkpoint = checkpoint_in(row)
         if self.checkpoint:
@@ -89,15 +91,23 @@ class History:
         if prefix is None:
             return
         self._counts[prefix] += 1
+        self.bare &= row.type in ("compaction", "system")
         if row.type == "synthetic" and isinstance(marker := row.data.get("metadata", {}).get("foldline"), dict):
-            self.woken = self.woken or self._last_input <= marker.get("idle_at", -2) or self._answered()
+            idle = self.woken or self._last_input <= marker.get("idle_at", -2) or self._answered()
+            self.woken = idle and not marker.get("resumes")
             return
         if row.type == "assistant":
             self.last_response = replace(row, data={**row.data, "content": []})
-        elif row.type == "user" or (row.type == "synthetic" and not row.data["text"].startswith("<system-reminder>")):
+        elif row.type == "user" or (row.type == "synthetic" and not self._is_reminder(row)):
             self._last_input, self.woken = row.seq, False
         if passage := passage_of(row, f"{prefix}{self._counts[prefix]}", self.step):
             self._add(passage.entry(self._count), row.seq)
+
+    def _is_reminder(self, row: Row) -> bool:
+        """One of OpenCode's own, about the agent's mode or a reply that was cut off. It is no call for new work."""
+        last = self.last_response.data if self.last_response and self.last_response.seq > self._last_input else {}
+        cut_off = not row.data.get("description") and (last.get("finish") == "length" or "retry" in last)
+        return cut_off or str(row.data["text"]).startswith("<system-reminder>")
 
     def _answered(self) -> bool:
         last = self.entries[-1] if self.entries else None

@@ -218,15 +218,19 @@ def priced(session: Session, what: str, outcome: str, marks: Sequence[Mark] = ()
     adds = size - scale.size(session.context)
     if adds > 0 and size > ceiling:
         raise FoldlineError(f"That does not fit: it takes the context to {size:,} tokens, and {ceiling:,} is the most.")
-    expired = time.time() - session.state.requested > tariff.lifetime
-    rewritten = 0 if expired else round(_rewritten(session.context, after, tariff.anchored) * scale.ratio)
+    rewritten = rewritten_tokens(session, session.context, after)
     price = f", about {wording.dollars(tariff.rewrite_cost(rewritten))}" if tariff.priced else ""
     cache = f"rewrites {wording.tokens(rewritten)} cached tokens{price}" if rewritten else "costs no cache rewrite"
     effect = f"{'Frees' if adds < 0 else 'Adds'} {wording.tokens(abs(adds))} tokens and {cache}."
     return Proposal(what, outcome, tuple(marks), cut, adds, rewritten, effect)
 
 
-def _rewritten(before: Context, after: Context, anchored: bool) -> int:
+def rewritten_tokens(session: Session, before: Context, after: Context) -> int:
+    """What loses its cache, unless that has expired anyway."""
+    tariff = session.model.tariff
+    if time.time() - session.state.requested > tariff.lifetime:
+        return 0
+
     def look(context: Context, entry: Entry) -> object:
         return (
             entry.ref,
@@ -237,7 +241,7 @@ def _rewritten(before: Context, after: Context, anchored: bool) -> int:
 
     pairs = enumerate(zip(before.entries, after.entries, strict=False))
     first = next((index for index, (old, new) in pairs if look(before, old) != look(after, new)), None)
-    return 0 if first is None else after.tokens_from(first if anchored else 0)
+    return 0 if first is None else round(after.tokens_from(first if tariff.anchored else 0) * session.scale.ratio)
 
 
 _PROPOSERS: dict[str, Callable[[Session, Command], Proposal]] = {

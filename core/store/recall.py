@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from foldline.core import prompts
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.transcript import Kind, Status
 from foldline.core.store.originals import Original, block_original, is_ref, originals_in
@@ -18,6 +17,7 @@ from foldline.core.store.session import Session
 
 MAX_QUERY = 1_000
 ANSWER_CHARS = 12_000
+NO_MATCH = "Nothing hidden in this session matches. Try other words: a file name, an error text, an identifier."
 _MAX_TERMS = 12
 _CANDIDATES = 60
 _WORD = re.compile(r"\w+(?:[-./:]\w+)*")
@@ -124,12 +124,10 @@ def _score(original: Original, weights: dict[str, float], phrase: str) -> Match:
     )
 
 
-def answer(matches: Sequence[Match], offset: int | None = None, size: int = ANSWER_CHARS) -> str:
-    """The matches as exact text, in at most about `size` characters. With `offset`, a page of the best one."""
-    if not matches:
-        return "Nothing hidden in this session matches. Try other words: a file name, an error text, an identifier."
+def excerpts(matches: Sequence[Match], offset: int | None = None, size: int = ANSWER_CHARS) -> str:
+    """The best matches as exact text, in about `size` characters at most. With `offset`, a page of the first."""
     near = [match for match in matches[:5] if match.score >= 0.6 * matches[0].score]
-    return prompts.render("recall", matches="\n\n".join(_excerpts(near if offset is None else near[:1], offset, size)))
+    return "\n\n".join(_excerpts(near if offset is None else near[:1], offset, size))
 
 
 def _excerpts(matches: Sequence[Match], offset: int | None, size: int) -> Iterator[str]:

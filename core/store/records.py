@@ -60,10 +60,10 @@ def read(path: Path, kind: type[T]) -> T | None:
         raise Unreadable(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def read_all(folder: Path, kind: type[T], pattern: str = "*.json") -> list[T]:
+def read_all(folder: Path, kind: type[T], exclude: str = "") -> list[T]:
     """The records in a folder that can be read."""
     found = []
-    for path in sorted(folder.glob(pattern)):
+    for path in sorted(path for path in folder.glob("*.json") if path.name != exclude):
         try:
             found.append(read(path, kind))
         except Unreadable:

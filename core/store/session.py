@@ -13,7 +13,7 @@ from foldline.core.policy.size import Limits, Reading, Scale, limits
 from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import OWN_TOOLS, Block, Change
 from foldline.core.store import models, originals, records
-from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions
+from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions, new_id
 from foldline.core.store.compose import Composed, Sources, compose
 from foldline.core.store.database import Database
 from foldline.core.store.history import History
@@ -27,23 +27,26 @@ _ASSUMED_FIXED = 8_000  # OpenCode's own system prompt and tools
 
 
 class Session:
-    def __init__(self, database: Database, session: str, count: Counter = estimate) -> None:
+    def __init__(
+        self, database: Database, session: str, count: Counter = estimate, listing: Listing | None = None
+    ) -> None:
         self.database, self.id, self.count = database, session, count
         self.info = database.session(session)
         self.journal = Journal(database, self.info)
         self.history = History(database, session, count, database.visible_until(self.info))
         self.state = State()
         self.state_error: records.Unreadable | None = None
-        self.revision = 0  # rises whenever something changes other than new entries at the end
+        self.revision = ""  # changes whenever anything does, other than new entries at the end
         self._state_path, self._legacy_files = state_path(session), legacy_files(session)
         self._state_stamp: object = None
         self._legacy_stamp: object = (None, None)
         self._legacy: Legacy | None = None
         self._legacy_problem = ""
         self._adopted: Adopted | None = None
+        self._reported: Listing | None = None
         self._built: object = None
         self._taken = 0
-        self.refresh()
+        self.refresh(listing)
 
     def refresh(self, listing: Listing | None = None) -> None:
         """Catches up with the store and the state directory. `listing` is the model of the request at hand."""
@@ -56,7 +59,9 @@ class Session:
         self._read_legacy()
         self.loaded = load_settings(self.info.directory)
         key = self.info.model or self.history.model or self.state.model
-        self.listing = listing or models.listing_for(key, self.info.directory)
+        if listing or not self._reported or self._reported.key != key:
+            self._reported = listing
+        self.listing = self._reported or models.listing_for(key, self.info.directory)
         self.recompose()
         self._count_response()
 
@@ -76,7 +81,7 @@ class Session:
             composed = self.compose()
             self.context: Context = composed.context
             self.supplied = composed.supplied
-            self.revision += 1
+            self.revision = new_id()
         self._built, self._taken = built, len(history.entries)
 
     def compose(self, marks: Sequence[Mark] = (), cuts: Sequence[Cut] = ()) -> Composed:
@@ -149,6 +154,7 @@ class Session:
         reading = Reading(sent.model, sent.step, usage.prompt, sent.estimate, sent.checkpoint)
         tools = {part["name"] for part in row.data["content"] if part["type"] == "tool"}
         state.sent, state.reading = None, reading if reading.credible else state.reading
+        state.refusals = state.refusals if "error" in row.data else 0
         state.tally = state.tally.answered(usage, self.model, summary=sent.asking and tools <= OWN_TOOLS)
 
     def _read_state(self) -> None:

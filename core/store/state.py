@@ -38,7 +38,7 @@ class Ask:
 
 @dataclass(slots=True)
 class State:
-    engine: int = 0  # the process that shaped the newest request
+    host: int = 0  # the OpenCode process that made the newest request
     model: str = ""
     fixed: int = 0
     requested: float = 0
@@ -48,8 +48,11 @@ class State:
     ask: Ask | None = None
     quiet_until: int = 0  # no automatic request before this step
     cuts: list[Cut] = field(default_factory=list)
-    waiting: dict[str, str] = field(default_factory=dict)  # command: the cut whose landing completes it
-    told: list[str] = field(default_factory=list)  # notices that the session has had
+    waiting: dict[str, str] = field(default_factory=dict)  # command: its outcome, to give once its cut has landed
+    refusals: int = 0  # since the last request that the provider took
+    told: list[str] = field(default_factory=list)  # notices that come only once
+    untold: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # those that the session has named
 
 
 def state_path(session: str) -> Path:

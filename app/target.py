@@ -1,0 +1,59 @@
+"""The session that a command line means, and the round trip of a command to its engine."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from foldline.core.errors import FoldlineError
+from foldline.core.policy.squash import position
+from foldline.core.policy.wording import printable
+from foldline.core.store import commands
+from foldline.core.store.commands import Command
+from foldline.core.store.database import Database
+from foldline.core.store.proposals import propose
+from foldline.core.store.session import Session
+
+
+def add_session(parser: argparse.ArgumentParser) -> None:
+    # Suppressed, so that it does not overwrite a --session given before the subcommand.
+    parser.add_argument(
+        "--session", metavar="ID", default=argparse.SUPPRESS, help="default: this directory's active one"
+    )
+
+
+def add_change_options(parser: argparse.ArgumentParser) -> None:
+    add_session(parser)
+    parser.add_argument("--dry-run", action="store_true", help="say what it would add and cost, and stop")
+
+
+def open_session(args: argparse.Namespace) -> Session:
+    database = Database()
+    if args.session:
+        return Session(database, args.session)
+    info = database.active_session(Path.cwd())
+    if info is None:
+        raise FoldlineError(f"OpenCode has no session in {Path.cwd()}. Start one there, or pass --session ID.")
+    return Session(database, info.id)
+
+
+def block_id(session: Session, name: str) -> str:
+    blocks = session.context.blocks
+    return blocks[position(blocks, name)].id
+
+
+def show(text: str) -> None:
+    """Escape codes in stored text never reach a terminal; a file or pipe gets the text exactly."""
+    print(printable(text) if sys.stdout.isatty() else text.encode(errors="replace").decode(), flush=True)
+
+
+def run_command(session: Session, command: Command, dry_run: bool = False) -> None:
+    proposal = propose(session, command)
+    if command.action != "auto":
+        show(printable(f"{proposal.what} {proposal.effect}"))
+    if dry_run:
+        return
+    directory = session.info.directory
+    result = commands.wait(commands.submit(command, directory), directory)
+    if result.stage == "failed":
+        raise FoldlineError(result.message)
+    show(printable(result.message) if result.finished else "Queued: it applies before the session's next request.")

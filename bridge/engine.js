@@ -1,0 +1,114 @@
+// The engine: one child for the whole OpenCode process, restarted when it dies or hangs.
+import { spawn } from "node:child_process"
+import { createInterface } from "node:readline"
+
+const SILENCE_MS = 3000
+const START_MS = 10000
+const REST_MS = 5000
+
+export class Engine {
+  /** @param {() => object} hello  @param {(actions: Action[]) => unknown} act */
+  constructor(hello, act) {
+    this.hello = hello
+    this.act = act
+    /** @type {import("node:child_process").ChildProcess | undefined} */
+    this.child = undefined
+    /** @type {Map<number, (reply?: Reply) => void>} */
+    this.waiting = new Map()
+    /** @type {NodeJS.Timeout | undefined} */
+    this.watchdog = undefined
+    this.serial = this.generation = this.failedStarts = this.restUntil = 0
+    this.answered = this.stopped = false
+  }
+
+  get down() {
+    return this.failedStarts >= 3
+  }
+
+  start() {
+    if (this.child || this.stopped || Date.now() < this.restUntil) return
+    const child = spawn(INSTALL.python, ["-I", "-m", "foldline.core.engine"], {
+      stdio: ["pipe", "pipe", "ignore"],
+      windowsHide: true,
+    })
+    this.child = child
+    this.answered = false
+    this.generation++
+    for (const end of ["error", "exit"]) child.on(end, () => this.lost(child))
+    child.stdin?.on("error", () => {})
+    if (child.stdout) createInterface({ input: child.stdout }).on("line", (line) => this.heard(child, line))
+    child.unref()
+    this.greet()
+  }
+
+  greet() {
+    this.child?.stdin?.write(JSON.stringify({ type: "hello", ...this.hello() }) + "\n")
+  }
+
+  stop() {
+    this.stopped = true
+    this.child?.stdin?.end()
+  }
+
+  /** @param {import("node:child_process").ChildProcess} child  @param {string} line */
+  heard(child, line) {
+    if (child !== this.child || !line.startsWith("{")) return
+    let reply
+    try {
+      reply = JSON.parse(line)
+    } catch {
+      return // cut off by the engine's death
+    }
+    this.answered = true
+    this.failedStarts = 0
+    const resolve = this.waiting.get(reply.id)
+    this.waiting.delete(reply.id)
+    this.watch()
+    if (resolve) resolve(reply)
+    else if (reply.actions) this.act(reply.actions)
+  }
+
+  /** @param {import("node:child_process").ChildProcess} child */
+  lost(child) {
+    if (child !== this.child) return
+    child.kill("SIGKILL")
+    this.child = undefined
+    if (!this.answered) this.failedStarts++
+    if (this.down) this.restUntil = Date.now() + REST_MS
+    else setTimeout(() => this.start(), 50).unref()
+    for (const resolve of this.waiting.values()) resolve()
+    this.waiting.clear()
+    this.watch()
+  }
+
+  watch() {
+    clearTimeout(this.watchdog)
+    const child = this.child
+    if (!child || !this.waiting.size) return
+    const hung = () => {
+      if (!this.answered) this.failedStarts = 3 // waiting for it again would only hold up the turn
+      this.lost(child)
+    }
+    this.watchdog = setTimeout(hung, this.answered ? SILENCE_MS : START_MS)
+  }
+
+  /**
+   * Resolves to nothing if the engine stays away.
+   * @param {() => object} event  @returns {Promise<Reply | undefined>}
+   */
+  async ask(event) {
+    for (let attempt = 0; attempt < 3; attempt++) {
+      this.start()
+      if (!this.child) return
+      const id = ++this.serial
+      const began = Date.now()
+      this.child.stdin?.write(JSON.stringify({ id, ...event() }) + "\n")
+      /** @type {Reply | undefined} */
+      const reply = await new Promise((resolve) => {
+        if (this.waiting.set(id, resolve).size === 1) this.watch()
+      })
+      if (reply) return reply.away ? undefined : reply
+      if (attempt && Date.now() - began >= SILENCE_MS) return
+    }
+  }
+}

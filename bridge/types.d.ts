@@ -1,0 +1,54 @@
+// The bridge's own types. The engine's side of each is in core/engine/protocol.py.
+
+type Context = import("@opencode/plugin").Plugin.Context
+
+/** Written above the bridge when it is installed. */
+declare const INSTALL: { python: string; build: string; path: string; project: boolean }
+declare const TEXT: Record<
+  "marker" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "lostMedia",
+  string
+> & { tools: { name: string; description: string; input: Record<string, unknown> }[] }
+
+type Part = { type: string; text?: string; [field: string]: any }
+type Message = { id?: string; role: string; content: Part[]; metadata?: any }
+type Edits = Record<string, Record<string, string>>
+type Checkpoint = { id: string; model: string; edits: Edits; messages: Message[] }
+type Action = { call: "compact" | "synthetic" | "interrupt"; input: any }
+type Caching = { anchors: string[]; edge: string; spare: string[] }
+type Positions = { anchors: number[]; cleared: number; spare: string[] }
+
+type Shape = {
+  revision: string
+  base: string
+  drop: string[]
+  insert: Record<string, Message[]>
+  edits: Edits
+  checkpoint?: { summary: string; metadata: { recent: string; foldline: object } }
+}
+
+type Reply = {
+  shape?: Shape
+  ask?: string
+  max_tokens?: number
+  caching?: Caching
+  hide_tools?: string[]
+  own_tools_only?: boolean
+  confirm?: boolean
+  debug?: boolean
+  text?: string
+  error?: string
+  again?: boolean
+  away?: boolean
+  actions?: Action[]
+}
+
+type SessionState = {
+  shape?: Shape
+  reply?: Reply
+  fixed?: string
+  generation?: number
+  positions?: Positions
+  committing?: boolean
+  retrying?: boolean
+  warned?: boolean
+}

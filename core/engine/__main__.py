@@ -1,0 +1,3 @@
+from foldline.core.engine.process import main
+
+main()

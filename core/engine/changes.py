@@ -1,0 +1,98 @@
+"""Records what is done to a session, and keeps its tally. A disk that cannot be written stops none of it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from foldline.core.engine import log
+from foldline.core.engine.mechanical import mechanical_cut
+from foldline.core.policy.guard import Rescue
+from foldline.core.policy.prune import Prune, Reason
+from foldline.core.policy.transcript import Change
+from foldline.core.store import commands, paths
+from foldline.core.store.checkpoint import Cut
+from foldline.core.store.compose import missing
+from foldline.core.store.journal import Mark
+from foldline.core.store.proposals import rewritten_tokens
+from foldline.core.store.session import Session
+
+
+@contextmanager
+def _writing(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        notify(
+            session,
+            f"Foldline cannot write to {paths.state_dir()}: {error.strerror}. Folds are safe in OpenCode's store, "
+            "but prunes, pins and policy last only until OpenCode stops.",
+        )
+
+
+def save(session: Session) -> None:
+    with _writing(session):
+        session.save()
+
+
+def notify(session: Session, text: str, once: bool = True) -> None:
+    """Has the session say this at the next moment when that causes no request."""
+    if text not in session.state.told:
+        session.state.untold.append(text)
+        if once:
+            session.state.told.append(text)
+
+
+def record(session: Session, marks: Sequence[Mark]) -> None:
+    with _writing(session):
+        session.journal.append(marks)
+    if session.settings.daily_log:
+        for mark in marks:
+            log.line(session.id, " ".join(filter(None, (mark.kind, mark.ref, f"freed {mark.freed}", mark.reason))))
+
+
+def apply(session: Session, marks: Sequence[Mark] = (), cut: Cut | None = None) -> None:
+    before, size = session.context, session.scale.size(session.context)
+    if cut:
+        session.state.cuts.append(cut)
+    record(session, marks)
+    session.recompose()
+    if cut and cut.change is not Change.UNFOLD and not session.model.local and session.context.stale.tokens:
+        record(session, [prune_mark(session, Prune(session.context.stale.through, Reason.CARRIED))])
+        session.recompose()
+    send_copies(session)
+    freed = size - session.scale.size(session.context)
+    session.state.tally = session.state.tally.changed(
+        freed, rewritten_tokens(session, before, session.context), session.model.tariff
+    )
+    if cut:
+        record(session, [session.mark("cut", ref=cut.change, freed=freed, reason=cut.note.partition(":")[0])])
+
+
+def send_copies(session: Session) -> None:
+    if refs := missing(session.context):
+        record(session, [session.mark("copy", ref=ref) for ref in refs])
+        session.recompose()
+
+
+def prune_mark(session: Session, prune: Prune) -> Mark:
+    freed = round(session.context.stale.tokens * session.scale.ratio)
+    return session.mark("prune", through=prune.through, freed=freed, reason=prune.reason)
+
+
+def rescue_changes(session: Session, rescue: Rescue) -> tuple[Mark, Cut | None]:
+    context, scale = session.context, session.scale
+    size, cut = scale.size(context), mechanical_cut(session, rescue.shed) if rescue.shed else None
+    why = f"{size:,} tokens did not leave room for an answer in a window of {session.model.window:,}"
+    mark = session.mark(
+        "guard",
+        through=rescue.hidden.pruned_through,
+        clips=dict(rescue.hidden.clips),
+        reason=f"{', '.join(rescue.actions)}: {why}",
+    )
+    return replace(mark, freed=size - scale.size(session.compose([mark], [cut] if cut else []).context)), cut
+
+
+def finish(command_id: str, stage: commands.Stage, message: str) -> None:
+    with suppress(OSError):
+        if (command := commands.look_up(command_id)) and not command.finished:
+            commands.finish(command, stage, message)

@@ -1,0 +1,44 @@
+"""Removes state that nothing needs any more."""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from foldline.core.engine.log import logs_dir
+from foldline.core.store import commands, engines, models, records
+from foldline.core.store.database import Database
+from foldline.core.store.journal import sessions_dir
+
+_DAY = 86_400
+_KEPT_COMMANDS = 200
+_KEPT_SNAPSHOTS = 500
+
+
+def _remove(paths: Iterable[Path], older_than: float = 0) -> None:
+    for path in paths:
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime >= older_than:
+                path.unlink()
+
+
+def forget(session: str) -> None:
+    for folder in (sessions_dir(), logs_dir()):
+        _remove(path for path in folder.glob("ses*") if path.name.partition(".")[0] == session)
+
+
+def clean_up(database: Database) -> None:
+    known = {info.id for info in database.sessions()}
+    # The wait spares the sessions of an OpenCode that shares this directory but has a store of its own.
+    _remove((path for path in sessions_dir().glob("*") if path.name.partition(".")[0] not in known), _DAY)
+    _remove(commands.commands_dir("queued").glob("*"), 30 * _DAY)
+    _remove(commands.commands_dir("running").glob("*"), _DAY)
+    _remove(commands.commands_dir("finished").glob("*"), _DAY)
+    _remove(sorted(commands.commands_dir("finished").glob("*"))[:-_KEPT_COMMANDS])
+    _remove(logs_dir().glob("*"), 14 * _DAY)
+    _remove(sorted(logs_dir().glob("*.json"), key=lambda path: path.suffixes)[:-_KEPT_SNAPSHOTS])
+    gone = (engine for engine in records.read_all(engines.engines_dir(), engines.Presence) if not engine.alive)
+    _remove(engines.presence_path(engine.host) for engine in gone)
+    # Providers change, so what was learnt from a refusal is put to the test again.
+    learnt = (model for model in models.known_models() if model.learnt_limit or model.refuses_clearing)
+    _remove((models.listing_path(model.key) for model in learnt), 7 * _DAY)

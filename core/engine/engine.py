@@ -1,0 +1,180 @@
+"""Routes the bridge's events and the user's commands to the sessions that they concern."""
+
+import os
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from functools import cached_property
+
+from foldline.core.engine import changes, cleanup, compactions, log, protocol, refusals, steps, turns
+from foldline.core.engine.handlers import is_working, resume_command, run_command
+from foldline.core.engine.protocol import Action, Reply
+from foldline.core.engine.slash import run_slash
+from foldline.core.engine.tools import run_tool
+from foldline.core.errors import FoldlineError
+from foldline.core.policy.model import Listing
+from foldline.core.policy.tokens import estimate
+from foldline.core.store import commands, engines, models, records
+from foldline.core.store.commands import Command
+from foldline.core.store.database import Database, StoreBusy
+from foldline.core.store.session import Session
+
+_OPEN_SESSIONS = 32
+_CLEAN_EVERY = 3_600
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.presence: engines.Presence | None = None
+        self._sessions: OrderedDict[str, Session] = OrderedDict()
+        self._listings: dict[Listing, Listing] = {}  # as reported: with what has been learnt
+        self._cleaned = 0.0
+
+    @cached_property
+    def database(self) -> Database:
+        return Database()
+
+    def session(self, session_id: str, listing: Listing | None = None) -> Session:
+        if session := self._sessions.pop(session_id, None):
+            session.refresh(listing)
+        else:
+            session = Session(self.database, session_id, listing=listing)
+        self._sessions[session_id] = session
+        if len(self._sessions) > _OPEN_SESSIONS:
+            self._sessions.popitem(last=False)
+        return session
+
+    def introduce(self, hello: protocol.Hello) -> None:
+        started = engines.start_time(hello.host)
+        self.presence = engines.Presence(
+            os.getpid(), hello.host, started, hello.build, hello.version, tuple(hello.directories), hello.project
+        )
+        self.announce()
+
+    def announce(self) -> None:
+        if self.presence:
+            with suppress(OSError):
+                records.write(engines.presence_path(self.presence.host), self.presence)
+
+    def handle(self, event: protocol.Event) -> Reply:
+        if isinstance(event, protocol.Deleted):
+            self._sessions.pop(event.session, None)
+            cleanup.forget(event.session)
+            return Reply()
+        if isinstance(event, protocol.Snapshot):
+            log.snapshot(event.session, event.request)
+            return Reply()
+        if isinstance(event, protocol.Ended) and self.database.find_session(event.session) is None:
+            return Reply()
+        listing = self._listing(event.model, event.session) if isinstance(event, protocol.Request) else None
+        session = self.session(event.session, listing)
+        reply = self._route(session, event)
+        changes.save(session)
+        return reply
+
+    def _route(self, session: Session, event: protocol.Event) -> Reply:
+        match event:
+            case protocol.Request():
+                return self._request(session, event)
+            case protocol.Tool():
+                return run_tool(session, event)
+            case protocol.Prompt():
+                return Reply(actions=turns.notices(session, idle=False))
+            case protocol.Idle():
+                return Reply(actions=turns.before_idle(session))
+            case protocol.Ended():
+                return Reply(actions=turns.after_turn(session, event))
+            case protocol.Slash():
+                return Reply(actions=run_slash(session, event.text))
+            case protocol.Refused():
+                again = refusals.recover(session, event.status, event.body, event.clearing)
+                self._listings = {
+                    listed: session.listing if known.key == session.listing.key else known
+                    for listed, known in self._listings.items()
+                }
+                return Reply(again=again)
+        return Reply()
+
+    def _request(self, session: Session, request: protocol.Request) -> Reply:
+        if request.fixed is not None and (request.purpose == "step" or not session.state.fixed):
+            session.state.fixed = estimate(request.fixed)
+        if request.purpose == "compaction":
+            return compactions.before_compaction(session)
+        if request.purpose == "side":
+            return compactions.side_request(session)
+        session.state.host, session.state.model = self.presence.host if self.presence else 0, request.model.key
+        for command in commands.queued():
+            if command.session == session.id and commands.claim(command):
+                self._run(session, command, working=True)
+        return steps.before_step(session, request)
+
+    def _listing(self, reported: Listing, session_id: str) -> Listing:
+        if reported not in self._listings:
+            self._listings[reported] = listing = models.reconciled(
+                reported, self.database.session(session_id).directory
+            )
+            if listing != models.stored_listing(listing.key):
+                with suppress(OSError):
+                    models.remember(listing)
+        return self._listings[reported]
+
+    def take_commands(self) -> list[Action]:
+        todo: list[Action] = []
+        for command in commands.queued():
+            with suppress(StoreBusy):
+                todo += self._take(command)
+        return todo
+
+    def _take(self, command: Command) -> list[Action]:
+        try:
+            session = self.session(command.session) if command.action != "ping" else None
+        except StoreBusy:
+            raise
+        except FoldlineError as error:
+            if commands.claim(command):
+                changes.finish(command.id, "failed", str(error))
+            return []
+        if (session and not self._mine(session)) or not commands.claim(command):
+            return []
+        if session is None:
+            changes.finish(command.id, "done", "The engine answers.")
+            return []
+        return self._run(session, command, is_working(session))
+
+    def _run(self, session: Session, command: Command, working: bool) -> list[Action]:
+        session.state.host = self.presence.host if self.presence else 0
+        try:
+            outcome, todo = run_command(session, command, working)
+        except FoldlineError as error:
+            changes.finish(command.id, "failed", str(error))
+            return []
+        changes.save(session)
+        if outcome:
+            changes.finish(command.id, "done", outcome)
+        return todo
+
+    def _mine(self, session: Session) -> bool:
+        """With several OpenCodes, a session belongs to the one that ran it last, else to one that has its project."""
+        me, directory = self.presence, session.info.directory
+        if me is None or not me.reaches(directory):
+            return False
+        others = [engine for engine in engines.live_engines() if engine.host != me.host and engine.reaches(directory)]
+        if session.state.host == me.host or not others:
+            return True
+        owned = any(engine.host == session.state.host for engine in others)
+        return not owned and (me.hosts(directory) or not any(engine.hosts(directory) for engine in others))
+
+    def recover_commands(self) -> list[Action]:
+        """Picks up what an engine that died was doing."""
+        todo: list[Action] = []
+        for command in commands.running():
+            if self.database.find_session(command.session) and self._mine(session := self.session(command.session)):
+                todo += resume_command(session, command)
+                changes.save(session)
+        return todo
+
+    def tidy(self) -> None:
+        if time.monotonic() - self._cleaned > _CLEAN_EVERY or not self._cleaned:
+            self._cleaned = time.monotonic()
+            cleanup.clean_up(self.database)
+            self._listings.clear()

@@ -1,0 +1,54 @@
+"""Runs the user's commands, whether they came from the app, the CLI or a slash command."""
+
+import time
+
+from foldline.core.engine import actions, asks, changes
+from foldline.core.engine.protocol import Action
+from foldline.core.engine.turns import wake
+from foldline.core.errors import FoldlineError
+from foldline.core.store import engines
+from foldline.core.store.commands import Command
+from foldline.core.store.proposals import propose
+from foldline.core.store.session import Session
+from foldline.core.store.state import Ask
+
+
+def is_working(session: Session) -> bool:
+    """An OpenCode that was killed leaves its sessions marked as busy."""
+    if not session.info.busy:
+        return False
+    return time.time() - session.info.active < 2 or engines.is_running(session.state.host)
+
+
+def run_command(session: Session, command: Command, working: bool) -> tuple[str, list[Action]]:
+    """Returns the outcome, or an empty one where it comes later. Raises FoldlineError if the command is refused."""
+    proposal, state = propose(session, command), session.state
+    if (command.needs_model or proposal.cut) and state.ask and (working or state.ask.command):
+        raise FoldlineError(f"A {state.ask.kind} is already under way. Try again when it is done.")
+    if command.needs_model:
+        kind = "squash" if command.action == "squash" else asks.fold_kind(session)
+        state.ask = Ask(kind, command.text.strip(), command.blocks, command.id)
+        return "", [] if working else [wake(session)]
+    if proposal.marks or proposal.cut:
+        changes.apply(session, proposal.marks, proposal.cut)
+    if proposal.cut is None or working or session.history.bare:
+        return proposal.outcome, []  # a cut holds from now on, and is committed with the next step
+    state.waiting[command.id] = proposal.outcome
+    return "", [actions.marker(session, "Foldline: done.", idle=True), actions.commit(session)]
+
+
+def resume_command(session: Session, command: Command) -> list[Action]:
+    """For a command that was running when its engine died."""
+    asks.settle(session)
+    state, working = session.state, is_working(session)
+    if command.id in state.waiting:
+        changes.finish(command.id, "done", state.waiting.pop(command.id))
+    elif not state.ask or state.ask.command != command.id:
+        changes.finish(
+            command.id, "failed", "The engine stopped while it had this command. Check the session, and try again."
+        )
+    elif not engines.is_running(state.host) or session.info.undone_from:
+        asks.abandon(session, "OpenCode stopped before the summary came. Nothing was changed.")
+    elif not working:
+        return [wake(session)]
+    return []

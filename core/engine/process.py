@@ -1,0 +1,142 @@
+"""The engine as a process: lines in and out, a watch on the command queue, and a heartbeat."""
+
+import json
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from foldline.core.engine import log, protocol
+from foldline.core.engine.engine import Engine
+from foldline.core.engine.protocol import Action, Reply
+from foldline.core.errors import FoldlineError
+from foldline.core.store import bridge, commands, engines, records
+from foldline.core.store.database import StoreBusy
+from foldline.core.store.files import private_dir, write_atomically
+
+_PATIENCE = 30  # seconds of work on one event for which the bridge is told to keep waiting
+
+
+class Process:
+    def __init__(self) -> None:
+        self._engine = Engine()
+        self._turn = threading.Lock()  # one event or command at a time
+        self._output = threading.Lock()
+        self._busy_since = 0.0
+        self._mismatch = ""
+        self._installed = records.stamp(Path(__file__))
+
+    def serve(self) -> None:
+        threading.Thread(target=self._beat, daemon=True).start()
+        for line in sys.stdin.buffer:
+            data = json.loads(line)
+            if data["type"] in ("prompt", "slash") and records.stamp(Path(__file__)) != self._installed:
+                return  # Foldline was upgraded. The bridge starts the new engine and repeats the event.
+            with self._working():
+                reply = self._guarded(data.get("session", ""), lambda data=data: self._handle(data))  # type: ignore[misc]
+            self._send({"id": data.get("id", 0), **msgspec.to_builtins(reply)})
+        with self._working(), suppress(OSError):
+            mine = self._engine.presence
+            if mine and mine in records.read_all(engines.engines_dir(), engines.Presence):
+                engines.presence_path(mine.host).unlink()
+
+    def _handle(self, data: dict[str, object]) -> Reply:
+        if data["type"] == "hello" and data.get("build") != bridge.build():
+            self._mismatch = _replace_bridge(Path(str(data.get("path"))), bool(data.get("project")))
+        if self._mismatch:
+            return Reply(error=self._mismatch)
+        event: protocol.Event = msgspec.convert(data, protocol.Event)
+        if not isinstance(event, protocol.Hello):
+            return self._engine.handle(event)
+        first = self._engine.presence is None
+        self._engine.introduce(event)
+        if first:
+            threading.Thread(target=self._watch, daemon=True).start()
+        return Reply()
+
+    @staticmethod
+    def _guarded(session: str, work: Callable[[], Reply]) -> Reply:
+        try:
+            return work()
+        except StoreBusy:
+            return Reply(away=True)
+        except FoldlineError as error:
+            return Reply(error=str(error))
+        except Exception as error:  # noqa: BLE001 - a fault in one session must fail no turn and no other session
+            log.fault(session, error)
+            return Reply(error=f"Foldline hit a fault ({type(error).__name__}). See {log.logs_dir()}.")
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with self._turn:
+            self._busy_since = time.monotonic()
+            try:
+                yield
+            finally:
+                self._busy_since = 0
+
+    def _send(self, message: dict[str, object]) -> None:
+        with self._output:
+            sys.stdout.buffer.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+    def _beat(self) -> None:
+        """Lets the bridge tell a long first read of a huge session from a hang."""
+        while True:
+            time.sleep(1)
+            if (since := self._busy_since) and 0.5 < time.monotonic() - since < _PATIENCE:
+                self._send({})
+
+    def _act(self, work: Callable[[], list[Action] | None]) -> None:
+        with self._working():
+            reply = self._guarded("", lambda: Reply(actions=work() or []))
+        if reply.actions:
+            self._send(msgspec.to_builtins(reply))
+
+    def _watch(self) -> None:
+        from watchfiles import watch
+
+        engine, queue = self._engine, commands.commands_dir("queued")
+        self._act(engine.recover_commands)
+        while True:
+            try:
+                private_dir(queue)
+                # The first, short wait picks up what was queued before the watch began.
+                for timeout in (1, 5_000):
+                    for _ in watch(
+                        queue, watch_filter=None, debounce=20, step=10, rust_timeout=timeout, yield_on_timeout=True
+                    ):
+                        self._act(engine.take_commands)
+                        self._act(engine.tidy)
+                        if timeout == 1 or not queue.is_dir():
+                            break
+            except OSError:
+                time.sleep(5)
+            self._act(engine.announce)
+
+
+def _replace_bridge(path: Path, project: bool) -> str:
+    """OpenCode reloads the file, and the new bridge starts an engine of its own."""
+    try:
+        if bridge.stamp_of(path):
+            write_atomically(path, bridge.render(path, project))
+    except OSError as error:
+        return f"Foldline's bridge is out of date, and {path} cannot be replaced: {error.strerror}. Run `foldline install`."
+    return "Foldline is being upgraded."
+
+
+def main() -> None:
+    if sys.argv[1:] == ["--check"]:
+        import psutil  # noqa: F401
+        import watchfiles  # noqa: F401
+
+        bridge.build()
+        print("ok")
+        return
+    Process().serve()
+    os._exit(0)  # the watcher's thread is inside native code, which a normal exit would abort

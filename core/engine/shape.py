@@ -1,0 +1,110 @@
+"""Turns a context into edits of OpenCode's messages, and into a checkpoint."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from foldline.core import prompts
+from foldline.core.engine.protocol import Caching, Shape
+from foldline.core.policy.context import Context
+from foldline.core.policy.tokens import clip
+from foldline.core.policy.transcript import INTACT_TOOLS, STUB, Entry, Kind
+from foldline.core.store import records
+from foldline.core.store.checkpoint import Checkpoint
+from foldline.core.store.compose import Composed
+from foldline.core.store.passages import Message, Passage
+from foldline.core.store.session import Session
+
+Edits = dict[str, dict[str, str]]
+
+
+def shape_of(session: Session, composed: Composed, revision: str) -> Shape:
+    context, base = composed.context, session.history.checkpoint
+    kept = {entry.id for entry in context.entries if entry.id not in composed.supplied}
+    insert: dict[str, list[Message]] = {}
+    after = ""
+    for entry in context.entries:
+        if entry.id in composed.supplied:
+            insert.setdefault(after, []).extend(composed.supplied[entry.id].messages)
+        else:
+            after = entry.id or after
+    drop = [entry.id for entry in session.history.entries if entry.id and entry.id not in kept]
+    return Shape(revision, base.id if base else "", drop, insert, _edits(session, composed))
+
+
+def _passages(session: Session, composed: Composed, entries: list[Entry]) -> Iterator[tuple[Entry, Passage]]:
+    stored = session.history.passages(entry for entry in entries if entry.id not in composed.supplied)
+    for entry in entries:
+        if passage := composed.supplied.get(entry.id) or stored.get(entry.ref):
+            yield entry, passage
+
+
+def _edits(session: Session, composed: Composed) -> Edits:
+    context, clips = composed.context, composed.context.hidden.clips
+    edits: Edits = {}
+    clipped = [entry for entry in context.entries if any(part.ref in clips for part in entry.parts)] if clips else []
+    for entry, passage in _passages(session, composed, clipped):
+        texts = {"body": passage.body, **{str(index): call.text for index, call in enumerate(passage.calls())}}
+        edits[entry.id] = {
+            key: _clipped(text, part.ref, clips[part.ref], bool(part.media))
+            for (key, text), part in zip(texts.items(), entry.parts, strict=True)
+            if part.ref in clips
+        }
+    if not context.clears:
+        for entry_id, stubs in _stubs(context):
+            edits[entry_id] = edits.get(entry_id, {}) | stubs
+    return edits
+
+
+def _stubs(context: Context) -> Iterator[tuple[str, dict[str, str]]]:
+    for entry in context.entries:
+        if entry.step > context.hidden.pruned_through:
+            return
+        if stubs := {str(index): STUB for index, output in enumerate(entry.outputs) if context.prunable(output)}:
+            yield entry.id, stubs
+
+
+def _clipped(text: str, ref: str, tokens: int, media: bool) -> str:
+    text = f"{text}\n{prompts.render('media')}" if media else text
+    return clip(text, tokens, prompts.render("clipped", ref=ref.lstrip("+")))
+
+
+def checkpoint_of(session: Session, edits: Edits) -> dict[str, Any]:
+    """The result of the compaction that commits the session's cuts. The bridge adds the messages."""
+    cut, context = session.state.cuts[-1], session.context
+    refs = {entry.id: (entry.ref, entry.step) for entry in context.entries if entry.id}
+    own = Checkpoint(cut.id, cut.change, cut.blocks, context.hidden, cut.folded_at, session.model.key, refs, edits)
+    recent = "\n\n".join(_plain_text(session, {**dict(_stubs(context)), **edits}))
+    metadata = {"recent": recent, "foldline": {"format": records.FORMAT, **records.plain(own)}}
+    return {"summary": f"Foldline: {cut.note}", "metadata": metadata}
+
+
+def _plain_text(session: Session, edits: Edits) -> Iterator[str]:
+    """What the session carries on from if Foldline is removed."""
+    for entry, passage in _passages(session, Composed(session.context, session.supplied), session.context.entries):
+        changes = edits.get(entry.id, {})
+        speaker = {Kind.USER: "[User]: ", Kind.STEP: "[Assistant]: "}.get(entry.kind, "")
+        yield speaker + changes.get("body", passage.body)
+        for index, call in enumerate(passage.calls()):
+            yield f"[Result of {call.tool}]: {changes.get(str(index), call.text)}"
+
+
+def caching_of(session: Session, pruned_from: Entry | None) -> Caching | None:
+    """A prune reads the cache up to the old anchor, `pruned_from`, and writes it at the new one."""
+    context = session.context
+    if not session.model.anthropic_api or session.model.local:
+        return None
+    anchors = dict.fromkeys(entry.id for entry in (pruned_from, context.anchor) if entry)
+    steps = (context.entries[index] for index in reversed(context.steps)) if context.clears else ()
+    edge = next((step.id for step in steps if step.step <= context.hidden.pruned_through), "")
+    return Caching(list(anchors), edge, sorted(INTACT_TOOLS))
+
+
+def current(session: Session) -> Shape:
+    return shape_of(session, Composed(session.context, session.supplied), session.revision)
+
+
+def committing(session: Session) -> Shape:
+    """The shape with its checkpoint, which the bridge keeps in case the engine is away when the compaction runs."""
+    shape = current(session)
+    shape.checkpoint = checkpoint_of(session, shape.edits)
+    return shape
