@@ -28,6 +28,7 @@ class Stale:
     tokens: int = 0  # that it would free
     rent: int = 0  # those tokens, summed over every request that has carried them while stale
     offset: int = 0  # tokens that come before the first of them
+    steps: int = 0  # since the first of them went stale
 
 
 class _Recent(NamedTuple):
@@ -66,6 +67,8 @@ class Context:
         self.block_tokens = 0
         self.output_tokens = 0
         self.stale = Stale()
+        self.history_rent = 0  # the tokens that only a fold can remove, summed over every request that carried them
+        self._savings = 0  # that pruning every step would free
         self.anchor: Entry | None = None  # the step with the oldest output that a prune would change
         self.request: Entry | None = None  # the user's latest
         self._recent: deque[_Recent] = deque()
@@ -89,13 +92,16 @@ class Context:
 
     def _age(self, entry: Entry, tokens: int) -> None:
         saving = self.saving(entry)
+        self.history_rent += self.tokens - self.block_tokens - self._savings
+        self._savings += saving
         if saving and self.anchor is None:
             self.anchor = entry
         self._recent.append(_Recent(entry.step, saving, self.tokens + self.body(entry), tokens))
         if len(self._recent) > FRESH_STEPS:
             old, stale = self._recent.popleft(), self.stale
             total = stale.tokens + old.saving
-            self.stale = Stale(old.step, total, stale.rent + total, stale.offset if stale.tokens else old.offset)
+            offset = stale.offset if stale.tokens else old.offset
+            self.stale = Stale(old.step, total, stale.rent + total, offset, stale.steps + bool(total))
 
     def rebuilt(self, entries: Iterable[Entry], blocks: tuple[Block, ...], hidden: Hidden) -> "Context":
         return Context(entries, blocks, hidden, self.protected_files, self.clears)
@@ -158,6 +164,11 @@ class Context:
     def recent_sizes(self) -> list[int]:
         """Tokens of each of the newest steps."""
         return [recent.tokens for recent in self._recent]
+
+    @property
+    def recent_savings(self) -> list[int]:
+        """What pruning each of them will free, once it is stale."""
+        return [recent.saving for recent in self._recent]
 
     @property
     def last_step(self) -> int:

@@ -1,6 +1,7 @@
 """The one decision before each request: prune, ask for a summary, or let the guard act."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
@@ -8,7 +9,13 @@ from foldline.core.policy.guard import Rescue, plan_rescue
 from foldline.core.policy.model import Model
 from foldline.core.policy.prune import Prune, Reason, plan_prune
 from foldline.core.policy.settings import Settings
-from foldline.core.policy.size import Limits, Scale, limits
+from foldline.core.policy.size import ASK_TOKENS, Limits, Scale, limits
+
+SUMMARY_TOKENS = 2_000  # of a usual summary
+_SPARING = 1 / 4  # of the fold's limit: a prune that frees less would soon be followed by the fold anyway
+# Money alone would fold every few dozen steps, and each fold loses detail. So `lean` lets the history fill this much of
+# the room that `exact` gives it, and writes at most about three summaries for each of `exact`'s.
+_LEAN_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,20 +38,33 @@ def tail_steps(model: Model, settings: Settings) -> int:
     return 0 if model.local else settings.protected_turns
 
 
+def summary_tokens(model: Model, usual: int = SUMMARY_TOKENS) -> int:
+    return min(usual, model.window // 16)
+
+
 def decide(context: Context, scale: Scale, model: Model, settings: Settings, moment: Moment) -> Decision:
-    bounds = limits(context, scale, model, settings)
-    wanted = settings.auto and moment.may_fold and not moment.asking
-    folding = wanted and _fold_due(context, scale, model, settings, bounds)
+    bounds, size = limits(context, scale, model, settings), scale.size(context)
     # On a local server a prune only adds prefill.
     prune = None if model.local else plan_prune(context, model.tariff, moment.idle)
-    if folding and not model.local and context.stale.tokens:
-        if scale.size(context) - context.stale.tokens * scale.ratio <= 0.75 * bounds.fold_at:
+    folding = False
+    if settings.auto and moment.may_fold and not moment.asking:
+        folding = _fold_due(context, scale, model, settings, bounds)
+        spared = size - context.stale.tokens * scale.ratio <= (1 - _SPARING) * bounds.fold_at
+        if folding and spared and not model.local:
             prune, folding = prune or Prune(context.stale.through, Reason.SPARES_FOLD), False
+        folding = folding or _lean_point(context, scale, model, settings, bounds) <= size
     if (folding or moment.asking) and prune and prune.reason is not Reason.CACHE_EXPIRED:
         prune = None  # the summary is cheapest from a warm cache
-    if prune:
-        context = context.pruned(prune.through)
-    return Decision(prune, plan_rescue(context, scale, bounds, folding or moment.asking), folding)
+    if size + ASK_TOKENS <= bounds.ceiling:
+        return Decision(prune, None, folding)
+    rest = context.pruned(prune.through) if prune else context
+    return Decision(prune, plan_rescue(rest, scale, bounds, folding or moment.asking), folding)
+
+
+def profile_limits(context: Context, scale: Scale, model: Model, settings: Settings) -> Limits:
+    """The limits, with the fold where the session's profile is expected to bring it."""
+    bounds = limits(context, scale, model, settings)
+    return replace(bounds, fold_at=round(min(bounds.fold_at, _lean_point(context, scale, model, settings, bounds))))
 
 
 def _fold_due(context: Context, scale: Scale, model: Model, settings: Settings, bounds: Limits) -> bool:
@@ -53,3 +73,19 @@ def _fold_due(context: Context, scale: Scale, model: Model, settings: Settings, 
     span = fold.span(context, tail_steps(model, settings))
     # A fold that frees next to nothing would be due again at once.
     return span is not None and span.tokens * scale.ratio >= (bounds.fold_at - scale.overhead) / 10
+
+
+def _lean_point(context: Context, scale: Scale, model: Model, settings: Settings, bounds: Limits) -> float:
+    """The size at which `lean` folds. It is at or below the present size only when that fold is due."""
+    room = bounds.fold_at - scale.overhead
+    if settings.profile != "lean" or not model.tariff.read or room <= 0:
+        return math.inf
+    span = fold.span(context, tail_steps(model, settings))
+    freed = span.tokens * scale.ratio if span else 0
+    kept, tariff = scale.size(context) - freed, model.tariff
+    summary = summary_tokens(model)
+    asking = (kept + freed) * tariff.read + ASK_TOKENS * tariff.write + summary * tariff.output
+    cost = asking + tariff.rewrite_cost(kept - scale.overhead + summary)
+    rent = max(context.history_rent * scale.ratio, 1) * tariff.read
+    # Rent grows with the square of the history's length.
+    return kept + max(freed * math.sqrt(cost / rent), _LEAN_SHARE * room)

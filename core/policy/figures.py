@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from foldline.core.policy import fold, prune
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import tail_steps
+from foldline.core.policy.decide import profile_limits, tail_steps
 from foldline.core.policy.model import Model
 from foldline.core.policy.settings import Settings
-from foldline.core.policy.size import Limits, Scale, limits
+from foldline.core.policy.size import Limits, Scale
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +51,7 @@ class Figures:
 
 def figures(context: Context, scale: Scale, model: Model, settings: Settings, exact: Context | None = None) -> Figures:
     """`exact` is the same context counted by a real tokenizer. It sharpens the parts and never changes the total."""
-    size, bounds, tariff = scale.size(context), limits(context, scale, model, settings), model.tariff
+    size, bounds, tariff = scale.size(context), profile_limits(context, scale, model, settings), model.tariff
     parts = _parts(exact or context, size, min(scale.overhead, size))
     stale = 0 if model.local else round(context.stale.tokens * scale.ratio)
     pace = sum(context.recent_sizes) * scale.ratio / max(len(context.recent_sizes), 1)

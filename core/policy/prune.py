@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import accumulate
 
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Tariff
 
 BREAK_EVEN = 2 / 3
+_WORTH_A_WAIT = 2  # times the usual pace at which outputs go stale
+_ALMOST = 0.99
 
 
 class Reason(StrEnum):
@@ -30,11 +33,23 @@ def rewritten(context: Context, tariff: Tariff) -> int:
 
 
 def progress(context: Context, tariff: Tariff) -> float:
-    """How near the next prune is: at 1, the rent has paid for it."""
+    """How near the next prune is: it fires at 1."""
     if not context.stale.tokens:
         return 0
-    due = BREAK_EVEN * rewritten(context, tariff) * (tariff.input - tariff.read)
-    return min(context.stale.rent * tariff.read / due, 1) if due > 0 else 1
+    due = BREAK_EVEN * tariff.rewrite_cost(rewritten(context, tariff))
+    if due <= 0:
+        return 1
+    paid = context.stale.rent * tariff.read / due
+    if paid < 1:
+        return paid
+    return _ALMOST if _more_is_coming(context) else 1
+
+
+def _more_is_coming(context: Context) -> bool:
+    """Large outputs that a prune just missed would pay rent until the next one, which costs more than a short wait."""
+    pace = context.stale.tokens / context.stale.steps
+    coming = enumerate(accumulate(context.recent_savings), 1)
+    return any(tokens > _WORTH_A_WAIT * pace * wait for wait, tokens in coming)
 
 
 def plan_prune(context: Context, tariff: Tariff, idle: float) -> Prune | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
+from foldline.core.policy.decide import summary_tokens
 from foldline.core.policy.model import Model
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import ASK_TOKENS
@@ -78,7 +79,7 @@ class Playback:
 
     def summarize(self, change: Change) -> int:
         """Pays for one summary, and gives its size."""
-        tokens = min(self.recording.summary, self.model.window // 16)
+        tokens = summary_tokens(self.model, self.recording.summary)
         if self.model.local:
             tokens = min(tokens, self.settings.local.summary_max_tokens)
         self._request(ASK_TOKENS)
@@ -94,7 +95,7 @@ class Playback:
         blocks, head = list(context.blocks), context.entries[: len(context.blocks)]
         blocks[replaced] = [Block("", "", "", change, self._time, 0, last_step, 0)]
         head[replaced] = [Entry(label(len(blocks)), Kind.BLOCK, 0, tokens)]
-        entries, hidden = fold.cut(context.entries, context.hidden, last_step if last_step else -1, head)
+        entries, hidden = fold.cut(context.entries, context.hidden, last_step or -1, head)
         self.context, self.last_change = context.rebuilt(entries, tuple(blocks), hidden), change
         if last_step:
             self.folded_at = self.step

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from statistics import fmean
 
+from foldline.core.policy.decide import SUMMARY_TOKENS
 from foldline.core.policy.size import Reading, Scale
 from foldline.core.policy.tally import Usage
 from foldline.core.policy.tokens import estimate
@@ -11,7 +12,6 @@ from foldline.core.policy.transcript import Entry, Kind
 from foldline.core.store.database import Database, Row, SessionInfo
 from foldline.core.store.passages import PREFIXES, passage_of, usage_of
 
-SUMMARY_TOKENS = 2_000
 _UNCOUNTED_SYSTEM = 8_000  # the system prompt and tools, where the provider reported no usage
 
 
