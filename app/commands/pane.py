@@ -1,0 +1,24 @@
+"""`foldline` with no command: the pane."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from foldline.core.errors import FoldlineError
+
+
+def run(args: argparse.Namespace) -> int | None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise FoldlineError("The pane needs a terminal. In a script, use `foldline status`.")
+    import gc
+
+    # Start-up makes much that lives for good and next to no garbage, so collecting it only delays first paint.
+    gc.disable()
+    from foldline.app.pane.app import Pane
+    from foldline.app.pane.reader import Reader
+
+    pane = Pane(Reader(Path.cwd()), args.session)
+    gc.freeze()
+    gc.enable()
+    pane.run()
+    return pane.return_code

@@ -1,0 +1,109 @@
+"""The app: which session it shows, its theme, and the keys that work everywhere."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.theme import Theme
+
+import foldline
+from foldline.app.pane import themes
+from foldline.app.pane.feed import Feed
+from foldline.app.pane.reader import Missing, Reader, Snapshot
+from foldline.app.pane.screens.base import Live, described_bindings
+from foldline.app.pane.screens.dashboard import Dashboard
+from foldline.core.store.preferences import Preferences, load_preferences, save_preferences
+
+
+class Pane(App[None]):
+    TITLE = "Foldline"
+    CSS_PATH = Path(foldline.__file__).parent / "styles" / "pane.tcss"
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("t", "switch_theme", "Theme", show=False, tooltip="Switch between light and dark"),
+        Binding("colon,ctrl+p", "command_palette", "Palette", show=False, tooltip="Find any action by name"),
+        Binding("ctrl+c", "quit", "Quit", show=False, priority=True, system=True),
+        Binding("question_mark", "help", "Help", tooltip="List the keys"),
+    ]
+
+    def __init__(self, reader: Reader, locked: str | None = None) -> None:
+        # Textual's answer to NO_COLOR is shades of grey, unless it is told to use the terminal's own colours.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.animation_level = "none"
+        self.feed = Feed(reader)
+        self.locked = locked
+        self.state: Snapshot | Missing | None = None
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        remembered = load_preferences().theme
+        self.theme = self._remembered = remembered if remembered in self.available_themes else themes.DARK.name
+
+    def get_default_screen(self) -> Screen[None]:
+        return Dashboard()
+
+    def on_mount(self) -> None:
+        self.run_worker(self.feed.follow(self._wanted, self._show))
+        self.theme_changed_signal.subscribe(self, self._remember)
+        if not self.is_headless:
+            with suppress(NotImplementedError):  # on Windows
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+
+    def on_unmount(self) -> None:
+        self.feed.close()
+
+    def on_app_focus(self) -> None:
+        self.feed.poke()
+
+    @property
+    def snapshot(self) -> Snapshot | None:
+        return self.state if isinstance(self.state, Snapshot) else None
+
+    def _wanted(self) -> str | None:
+        """The session does not change under an open screen or dialog."""
+        held = self.snapshot.view.info.id if self.snapshot and len(self.screen_stack) > 1 else None
+        return self.locked or held
+
+    def _show(self, state: Snapshot | Missing) -> None:
+        if state != self.state:
+            self.state = state
+            self._redraw()
+
+    def _redraw(self) -> None:
+        if self.screen_stack and self.state:
+            for screen in self.screen_stack:
+                if isinstance(screen, Live) and screen.is_mounted:
+                    screen.show(self.state)
+
+    def lock(self, session: str | None) -> None:
+        self.locked = session
+        self._redraw()
+        self.feed.poke()
+
+    def action_switch_theme(self) -> None:
+        self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
+
+    async def _remember(self, theme: Theme) -> None:
+        if theme.name != self._remembered:
+            self._remembered = theme.name
+            await self.feed.call(save_preferences, Preferences(theme.name))
+
+    def action_help(self) -> None:
+        from foldline.app.pane.screens.help import Help
+
+        self.push_screen(Help(described_bindings(self.screen)))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for keys, active in described_bindings(screen):
+            binding = active.binding
+            if binding.tooltip and binding.action != "command_palette":
+                action = partial(self.call_later, self.run_action, binding.action, active.node)
+                yield SystemCommand(f"{binding.description} ({keys})", binding.tooltip, action)
+        yield SystemCommand("More themes", "Choose among all themes", self.action_change_theme)

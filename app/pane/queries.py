@@ -1,0 +1,90 @@
+"""What the screens ask of a session or the store. These block, so `Feed` runs them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from foldline.core.errors import FoldlineError
+from foldline.core.policy import overrides
+from foldline.core.policy.figures import figures
+from foldline.core.policy.transcript import Block
+from foldline.core.policy.wording import one_line
+from foldline.core.store import recall
+from foldline.core.store.database import Database, SessionInfo
+from foldline.core.store.history import passages_between
+from foldline.core.store.session import Session
+from foldline.core.store.view import items_of, view_of
+from foldline.widgets.gauge import Fill
+from foldline.widgets.items import Listed
+from foldline.widgets.sessions import Offered
+
+STEPS_AT_ONCE = 40
+_MATCHES = 40
+_LEAD = 14  # characters before a match, in its excerpt
+
+
+def context_items(session: Session) -> list[Listed]:
+    return [Listed(item.ref, item.source, item.label, item.tokens, item.status) for item in items_of(session)]
+
+
+def with_statuses(session: Session, rows: Sequence[Listed]) -> list[Listed]:
+    statuses = {item.ref: item.status for item in items_of(session)}
+    return [replace(row, status=statuses.get(row.ref)) for row in rows]
+
+
+def covered_items(session: Session, block: Block, after_step: int) -> list[Listed]:
+    """The next few steps of a block, with the messages before each."""
+    last = min(after_step + STEPS_AT_ONCE, block.last_step)
+    rows, ratio = [], session.scale.ratio
+    for passage in passages_between(session.database, session.id, after_step, last):
+        entry = passage.entry(session.count)
+        source = "assistant" if entry.ref.startswith("s") else str(entry.kind)
+        words = entry.label or ", ".join(output.tool for output in entry.outputs)
+        rows.append(Listed(entry.ref, source, one_line(words), round(entry.tokens * ratio)))
+        rows += (Listed(out.ref, out.tool, one_line(out.target), round(out.tokens * ratio)) for out in entry.outputs)
+    return with_statuses(session, rows)
+
+
+def matches(session: Session, query: str) -> list[Listed]:
+    rows = []
+    for match in recall.search(session, query, _MATCHES):
+        found, start = match.original, max(match.at - _LEAD, 0)
+        excerpt = one_line(found.text[start : start + 400], 200)
+        size = round(session.count(found.text) * session.scale.ratio)
+        rows.append(Listed(found.ref, found.source, one_line(found.target), size, None, excerpt, match.at))
+    return with_statuses(session, rows)
+
+
+def policy_preview(session: Session, words: Sequence[str]) -> Fill:
+    view = view_of(session)
+    settings = overrides.change(overrides.Overrides(), words).over(view.settings)
+    shown = figures(session.context, session.scale, session.model, settings)
+    return Fill(shown, settings, view.reported, view.model.assumed)
+
+
+def offered_sessions(database: Database, shown: str | None) -> list[Offered]:
+    """The most recently active first, each followed by its subagents."""
+    sessions = database.sessions()
+    known = {info.id for info in sessions}
+    children: dict[str | None, list[SessionInfo]] = {}
+    for info in sessions:
+        children.setdefault(info.parent if info.parent in known else None, []).append(info)
+    rows, stack = [], [(info, 0) for info in reversed(children.get(None, []))]
+    while stack:
+        info, depth = stack.pop()
+        fork = info.fork_of is not None
+        rows.append(
+            Offered(info.id, info.title, info.directory.name, info.active, info.busy, depth, fork, info.id == shown)
+        )
+        stack += ((child, depth + 1) for child in reversed(children.get(info.id, [])))
+    return rows
+
+
+def measured(database: Database, row: Offered) -> Offered:
+    """With the fill that its gauge would show."""
+    try:
+        session = Session(database, row.id)
+        copied = database.counts(row.id, database.forked_at(session.info) + 1).get("assistant", 0) if row.fork else 0
+    except FoldlineError:
+        return replace(row, fill=0)  # opening it will say why
+    fill = session.scale.size(session.context) / session.model.window
+    return replace(row, fill=fill, steps=session.history.step - copied)

@@ -1,0 +1,146 @@
+"""All that the pane reads and writes for the session that it shows. One thread at a time, never the event loop's."""
+
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from foldline.core.errors import FoldlineError
+from foldline.core.store import commands, engines, paths, records
+from foldline.core.store.commands import Command
+from foldline.core.store.database import Database, NoStore, StoreBusy
+from foldline.core.store.series import Course, Series
+from foldline.core.store.session import Session
+from foldline.core.store.view import View, view_of
+from foldline.core.store.vocabulary import load_counter
+
+_SHOWN_SECONDS = {"done": 8, "failed": 20}
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    view: View
+    course: Course | None  # None in a session's first snapshot, which does not wait for its whole history
+    connected: bool
+    commands: tuple[Command, ...] = ()  # those under way, and the one that has just ended
+    pinned: frozenset[str] = frozenset()
+    revision: str = ""
+    stale: bool = False  # the store is locked, so this is the last view
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    """Why there is no session to show, and what to do next."""
+
+    title: str
+    advice: str
+    retry: bool = False
+
+
+class Reader:
+    def __init__(self, directory: Path) -> None:
+        self.directory = self.project = directory
+        self._database: Database | None = None
+        self._inode: int | None = None
+        self._session: Session | None = None
+        self._series: Series | None = None
+        self._exact: Session | None = None
+        self._last: Snapshot | None = None
+        self._refused: list[Command] = []
+        self._ended: dict[str, float] = {}  # command: when it was first seen to have ended
+        self._counter = cache(load_counter)
+        self._counting = threading.Lock()
+
+    def read(self, wanted: str | None) -> Snapshot | Missing:
+        """The session `wanted`, or else the directory's active one."""
+        try:
+            if wanted is None:
+                if (active := self._store().active_session(self.directory)) is None:
+                    advice = f"Start OpenCode in {self.directory} and send a prompt. It will show here at once."
+                    return Missing("No session here yet", advice)
+                wanted = active.id
+            self._last = self._snapshot(wanted)
+        except StoreBusy as error:
+            return replace(self._last, stale=True) if self._last else Missing("Waiting", str(error), retry=True)
+        except FoldlineError as error:
+            self._session = self._last = None
+            return Missing("No OpenCode data yet" if isinstance(error, NoStore) else "Nothing to show", str(error))
+        return self._last
+
+    def _store(self) -> Database:
+        stamp = records.stamp(paths.database())
+        if self._database is None or stamp is None or stamp[0] != self._inode:
+            self.close()
+            self._database, self._inode = Database(), stamp[0] if stamp else None
+        return self._database
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = self._session = None
+
+    def session(self, session_id: str) -> Session:
+        """Up to date."""
+        database = self._store()
+        if self._session and self._session.id == session_id:
+            self._session.refresh()
+        else:
+            self._session, self._series, self._exact = Session(database, session_id), None, None
+            self.project = self._session.info.directory
+        return self._session
+
+    def _snapshot(self, session_id: str) -> Snapshot:
+        session, exact = self.session(session_id), self._exact
+        course = self._series.course() if self._series else None
+        self._series = self._series or Series(session)
+        if exact and exact.id == session_id:
+            exact.refresh()
+        view = view_of(session, exact.context if exact and exact.id == session_id else None)
+        connected, pinned = engines.connected(self.project), session.context.hidden.pinned
+        return Snapshot(view, course, connected, self._commands(session_id), pinned, session.revision)
+
+    def _commands(self, session_id: str) -> tuple[Command, ...]:
+        own = (command for command in self._refused if command.session == session_id)
+        current = sorted((*map(self._checked, commands.recent(session_id)), *own), key=lambda command: command.id)
+        shown = [command for command in current if not command.finished]
+        for command in current:
+            if command.finished and command.id not in self._ended:
+                seen_running = self._last is not None and command.id in {old.id for old in self._last.commands}
+                self._ended[command.id] = time.time() if seen_running else command.time
+        last = max((one for one in current if one.finished), key=lambda one: self._ended[one.id], default=None)
+        if last and time.time() - self._ended[last.id] < _SHOWN_SECONDS[last.stage]:
+            shown.insert(0, last)
+        return tuple(shown)
+
+    def _checked(self, command: Command) -> Command:
+        if not command.finished:
+            with suppress(OSError, records.Unreadable):
+                return commands.check(command, self.project)
+        return command
+
+    def submit(self, command: Command) -> None:
+        """A refusal shows as a failed command."""
+        from foldline.core.store.proposals import propose
+
+        command = Command(command.session, command.action, command.text, command.blocks, command.ref)  # sent now
+        try:
+            propose(self.session(command.session), command)
+            commands.submit(command, self.project)
+        except FoldlineError as error:
+            self._refused = [replace(command, stage="failed", message=str(error))]
+
+    def toggle_auto(self, session_id: str) -> None:
+        """From the policy as it stands now, so that two quick presses cancel out."""
+        if isinstance(state := self.read(session_id), Snapshot):
+            self.submit(Command(session_id, "auto", "off" if state.view.settings.auto else "on"))
+
+    def count_exactly(self, session_id: str) -> None:
+        """Slow, so it takes a thread and a connection of its own, and hands over the result."""
+        with self._counting, suppress(FoldlineError):
+            if self._shows(session_id) and (count := self._counter()):
+                self._exact = Session(Database(), session_id, count)
+
+    def _shows(self, session_id: str) -> bool:
+        return (session := self._session) is not None and session.id == session_id

@@ -1,0 +1,101 @@
+"""What the screens and dialogs share."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import ActiveBinding, Binding, BindingType
+from textual.dom import DOMNode
+from textual.screen import ModalScreen, Screen
+from textual.worker import WorkType
+
+from foldline.app.pane import present
+from foldline.app.pane.reader import Missing, Snapshot
+from foldline.core.policy.wording import printable
+from foldline.core.store.commands import Command
+from foldline.widgets.hints import Hints
+from foldline.widgets.notices import Notices
+from foldline.widgets.timeline import Folded
+
+if TYPE_CHECKING:
+    from foldline.app.pane.app import Pane
+
+T = TypeVar("T")
+
+
+def key(keys: str, action: str, name: str, tooltip: str, show: bool = True) -> Binding:
+    """With priority, keys that arrive in a burst act in order, and those after a dialog opens go to the dialog."""
+    return Binding(keys, action, name, show=show, priority=True, tooltip=tooltip)
+
+
+def restart(node: DOMNode, work: Callable[[], Coroutine[None, None, None]]) -> None:
+    """Runs `work` in a worker, in place of any that this node restarted with the same function before."""
+    node.run_worker(cast("WorkType[None]", work), group=work.__name__, exclusive=True)
+
+
+def described_bindings(screen: Screen[Any]) -> list[tuple[str, ActiveBinding]]:
+    """Each of Foldline's own actions on this screen, with its keys."""
+    by_action: dict[str, list[ActiveBinding]] = {}
+    for active in screen.active_bindings.values():
+        own = active.binding.tooltip or active.binding.priority
+        if own and not active.binding.system and active.binding.key != "ctrl+q":
+            by_action.setdefault(active.binding.action, []).append(active)
+    return [(" ".join(screen.app.get_key_display(one.binding) for one in same), same[0]) for same in by_action.values()]
+
+
+class Live(Screen[None]):
+    """A full screen, which follows the session and shows how commands are getting on."""
+
+    @property
+    def pane(self) -> "Pane":
+        return cast("Pane", self.app)
+
+    def compose(self) -> ComposeResult:
+        yield from self.body()
+        yield Notices()
+        yield Hints()
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def on_mount(self) -> None:
+        if self.pane.state:
+            self.call_next(self.show, self.pane.state)
+
+    def show(self, state: Snapshot | Missing) -> None:
+        self.query_one(Notices).show(present.notices(state) if isinstance(state, Snapshot) else ())
+
+    async def confirm(self, command: Command, covers: Sequence[Folded] = ()) -> None:
+        from foldline.app.pane.screens.confirm import Confirm
+
+        await self.app.push_screen(Confirm(command, covers))
+
+    def copy(self, text: str, what: str) -> None:
+        self.app.copy_to_clipboard(text)
+        self.notify(f"Copied {what}.", timeout=2, markup=False)
+
+
+class Detail(Live):
+    """A screen over the dashboard, about the session that it was opened for."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Back", tooltip="Close this screen")]
+
+    def __init__(self, session: str) -> None:
+        super().__init__()
+        self.session = session
+
+    def fail(self, error: Exception) -> None:
+        self.notify(printable(str(error)), severity="error", markup=False)
+
+
+class Dialog(ModalScreen[T]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close", priority=True)]
+
+    @property
+    def pane(self) -> "Pane":
+        return cast("Pane", self.app)
+
+    def on_click(self, event: events.Click) -> None:
+        if event.widget is self:
+            self.dismiss()

@@ -1,0 +1,47 @@
+"""What the model sees, item by item."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from foldline.app.pane import queries
+from foldline.app.pane.screens.base import key
+from foldline.app.pane.screens.listing import Listing
+from foldline.app.pane.screens.search import Search
+from foldline.core.policy.wording import plural, tokens
+from foldline.widgets.items import Items, Listed
+from foldline.widgets.lines import entitle, leading, line, muted
+
+
+class Inspector(Listing):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("s", "sort", "Sort", "List in order, or the largest first"),
+        key("slash", "search", "Search", "Search what is hidden from the model"),
+    ]
+
+    _in_order: Sequence[Listed] = ()
+    _by_size = False
+
+    def body(self) -> ComposeResult:
+        yield Items(classes="panel")
+
+    async def reload(self) -> None:
+        self._in_order = await self.pane.feed.ask(self.session, queries.context_items)
+        self._list()
+
+    def _list(self) -> None:
+        rows = self._in_order
+        self.items.show(sorted(rows, key=lambda row: -row.tokens) if self._by_size else rows, "Nothing yet.")
+        total = f"~{tokens(sum(row.tokens for row in rows))} tokens"
+        facts = map(muted, ("largest first" if self._by_size else "in order", plural(len(rows), "item"), total))
+        entitle(self.items, line("What the model sees"), leading(facts, self.size.width - 6))
+
+    def action_sort(self) -> None:
+        self._by_size = not self._by_size
+        self._list()
+        self.items.action_first()
+
+    async def action_search(self) -> None:
+        await self.app.push_screen(Search(self.session))

@@ -1,0 +1,68 @@
+"""The stored text of one message or output, and the keys that give it back to the model."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+
+from foldline.app.pane.screens.base import Detail, key
+from foldline.core.errors import FoldlineError
+from foldline.core.policy.wording import one_line
+from foldline.core.store.commands import Command
+from foldline.core.store.session import Session
+from foldline.widgets.items import Listed
+from foldline.widgets.lines import entitle, line, muted
+from foldline.widgets.page import Page, Prose
+
+
+class OnItem(Detail):
+    """A screen with a message or an output at hand."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("p", "pin", "Pin", "Keep it verbatim through prunes and folds, or release it"),
+        key("r", "restore", "Restore", "Show it to the model again"),
+    ]
+
+    @property
+    def item(self) -> Listed | None:
+        raise NotImplementedError
+
+    async def action_pin(self) -> None:
+        if (item := self.item) and (snapshot := self.pane.snapshot):
+            await self.confirm(Command(self.session, "unpin" if item.ref in snapshot.pinned else "pin", ref=item.ref))
+
+    async def action_restore(self) -> None:
+        if item := self.item:
+            await self.confirm(Command(self.session, "restore", ref=item.ref))
+
+
+class OriginalScreen(OnItem):
+    BINDINGS: ClassVar[list[BindingType]] = [key("y", "copy", "Copy", "Copy the text")]
+
+    def __init__(self, session: str, item: Listed, words: Sequence[str] = ()) -> None:
+        super().__init__(session)
+        self._item, self._words = item, tuple(words)
+
+    @property
+    def item(self) -> Listed:
+        return self._item
+
+    def body(self) -> ComposeResult:
+        yield Page(classes="panel")
+
+    def on_mount(self) -> None:
+        self.run_worker(self._load())
+
+    async def _load(self) -> None:
+        page, item = self.query_one(Page), self.item
+        try:
+            original = await self.pane.feed.ask(self.session, Session.original, item.ref)
+        except FoldlineError as error:
+            page.show(Prose(str(error)))
+            return
+        entitle(page, line(one_line(original.heading, 200)), muted(f"{len(original.text):,} characters"))
+        page.show(Prose(original.text, original.source == "block", self._words, item.at))
+
+    def action_copy(self) -> None:
+        self.copy(self.query_one(Page).prose.text, self.item.ref)

@@ -1,0 +1,64 @@
+"""The search that the model has as `recall`."""
+
+import asyncio
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input
+
+from foldline.app.pane import queries
+from foldline.app.pane.screens.base import key, restart
+from foldline.app.pane.screens.listing import Listing
+from foldline.core.errors import FoldlineError
+from foldline.core.store.recall import MAX_QUERY
+from foldline.widgets.field import Field
+from foldline.widgets.items import Items
+from foldline.widgets.lines import BLANK, entitle, line, muted
+
+_PAUSE = 0.15  # in the typing, before a search starts
+_INVITATION = "Pruned, clipped and folded text."
+
+
+class Search(Listing):
+    AUTO_FOCUS = "Field"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("slash", "app.focus('query')", "Search", "Change the search"),
+        Binding("down", "results", show=False),
+    ]
+
+    def body(self) -> ComposeResult:
+        field = Field(placeholder="A file name, an error, a ref", max_length=MAX_QUERY, id="query", classes="panel")
+        field.border_title = "Search"
+        yield field
+        yield Items(classes="panel")
+
+    def on_mount(self) -> None:
+        self.items.set_row_height(2)
+        restart(self, self._find)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action not in ("open", "pin", "restore") or self.focused is self.items
+
+    def on_input_changed(self) -> None:
+        restart(self, self._find)
+
+    def on_input_submitted(self) -> None:
+        self.action_results()
+
+    def action_results(self) -> None:
+        self.set_focus(self.items)
+
+    async def _find(self) -> None:
+        query = self.query_one(Input).value.strip()
+        rows, said = [], _INVITATION
+        if query:
+            await asyncio.sleep(_PAUSE)
+            try:
+                rows, said = await self.pane.feed.ask(self.session, queries.matches, query), "Nothing hidden matches."
+            except FoldlineError as error:
+                said = str(error)
+        self.items.words = query.lower().split()
+        self.items.show(rows, said)
+        self.items.action_first()
+        entitle(self.items, line("Hidden from the model"), muted(f"{len(rows)} found") if rows else BLANK)

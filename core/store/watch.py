@@ -1,0 +1,67 @@
+"""Tells when OpenCode's store, the state directory or the settings have changed."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import watchfiles
+
+from foldline.core.store import commands, engines, journal, models, paths
+from foldline.core.store.settings import settings_files
+
+_QUIET_MS = 20
+_LONGEST_BURST_MS = 60
+_SETTLE_MS = 250
+
+
+def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[None]:
+    """Yields after each change. `directory` gives the project whose settings count, which may move."""
+    while not stop.is_set():
+        project = directory()
+        folders = _folders(project)
+        # A change just before the watch began, or a commit that readers see a moment after its write, sends no
+        # event of its own. So the first quiet spell after either counts as one more change.
+        unsettled = True
+        with suppress(FileNotFoundError):
+            for batch in watchfiles.watch(
+                *folders,
+                watch_filter=lambda _, path: not path.endswith(("-shm", ".tmp")),  # a reader writes to -shm too
+                debounce=_LONGEST_BURST_MS,
+                step=_QUIET_MS,
+                stop_event=stop,
+                rust_timeout=_SETTLE_MS,
+                yield_on_timeout=True,
+                recursive=False,
+                ignore_permission_denied=True,
+            ):
+                if batch or unsettled:
+                    yield
+                    reshaped = unsettled or any(change != watchfiles.Change.modified for change, _ in batch)
+                    if project != directory() or (reshaped and _folders(project) != folders):
+                        break
+                elif project != directory():
+                    break
+                unsettled = bool(batch)
+
+
+def _folders(project: Path) -> dict[Path, int]:
+    """Each alone, since OpenCode keeps whole repositories beside its store. An ancestor stands in for a missing one."""
+    wanted = [
+        paths.database().parent,
+        paths.compress_dir(),
+        journal.sessions_dir(),
+        engines.engines_dir(),
+        models.models_dir(),
+        *map(commands.commands_dir, ("queued", "running", "finished")),
+        *{path.parent for path in settings_files(project)},
+    ]
+    return dict(filter(None, map(_nearest, wanted)))
+
+
+def _nearest(folder: Path) -> tuple[Path, int] | None:
+    """With its inode, since a folder that was made anew needs a new watch."""
+    for path in (folder, *folder.parents):
+        with suppress(OSError):
+            return path, path.stat().st_ino
+    return None

@@ -1,0 +1,48 @@
+"""The timeline over the selected block's summary, sharing their room."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.widget import Widget
+
+from foldline.core.policy.wording import one_line, plural
+from foldline.widgets.lines import BLANK, entitle, line, muted
+from foldline.widgets.page import Page, Prose
+from foldline.widgets.timeline import Folded, Row, Timeline
+
+_BORDER = 2
+_LEAST_SUMMARY = 4
+_NO_BLOCKS = "No blocks yet. When the history is folded, the agent's summary shows here. Press `f` to fold now."
+
+
+class Blocks(Widget):
+    def compose(self) -> ComposeResult:
+        yield Timeline(classes="panel")
+        yield Page(classes="panel")
+
+    def show(self, rows: Sequence[Row]) -> None:
+        self.query_one(Timeline).show(rows)
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        timeline, page, room = self.query_one(Timeline), self.query_one(Page), self.size.height
+        rows = len(timeline.rows)
+        timeline.set_row_height(2 if 2 * rows + _BORDER <= room * 0.6 else 1)
+        wanted = rows * timeline.row_height + _BORDER
+        # The topics come first: the summary gives way, and is then one key away.
+        page.display = room - min(wanted, 10) >= _LEAST_SUMMARY
+        timeline.styles.height = min(wanted, max(room // 2, 10)) if page.display else "1fr"
+
+    def on_rows_moved(self) -> None:
+        timeline, page = self.query_one(Timeline), self.query_one(Page)
+        row, chosen, width = timeline.selected, timeline.chosen, self.size.width - 6
+        blocks = sum(isinstance(row, Folded) for row in timeline.rows)
+        note = row.facts(width) if row and not page.display else BLANK
+        if chosen:
+            note = line((f"{chosen[0].label}–{chosen[-1].label}", "bold $accent"), muted(" · s squashes"))
+        entitle(timeline, line("Timeline", muted(f" {plural(blocks, 'block')}" if blocks else "")), note)
+        if row:
+            entitle(page, line(f"{row.label} ", one_line(row.block.topic)), row.facts(width))
+        else:
+            entitle(page, line("Summary"))
+        page.show(Prose(row.block.summary if row else _NO_BLOCKS, markdown=True))

@@ -1,0 +1,72 @@
+"""The size of the context over the session, and what made it drop."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from foldline.core.policy.wording import tokens
+from foldline.widgets.lines import FAINT, MUTED, Lines, entitle, leading, line, muted
+
+# Where several fall in one column, the first of these shows.
+MARKERS = {
+    "guard": ("!", "bold $error"),
+    "squash": ("◈", "$accent"),
+    "fold": ("◆", "$secondary"),
+    "prune": ("▾", "$warning"),
+    "miss": ("×", "$error"),
+}
+_AXIS = 5
+_FEWEST_STEPS = 30  # across the width, so that a young session grows from the left
+_EMPTY = "\u2800"
+
+
+@dataclass(frozen=True, slots=True)
+class Plot:
+    sizes: Sequence[int]  # of each step's request
+    events: Mapping[str, Sequence[int]]  # a key of MARKERS: the steps after which it came
+    fold_at: int
+
+
+class Chart(Lines[Plot]):
+    def decorate(self, value: Plot, width: int) -> None:
+        shown = [name for name in MARKERS if value.events.get(name)]
+        keys = (line(MARKERS[name], muted(f" {name}")) for name in shown)
+        title = line("History", muted(f" {len(value.sizes):,} steps" if len(value.sizes) > 1 else ""))
+        entitle(self, title, leading(keys, width - 2, line("  ")))
+
+    def draw(self, value: Plot, width: int, height: int) -> Iterator[Content]:
+        columns, rows, peak = width - _AXIS, height - 1, max(value.sizes, default=0)
+        if not peak or columns < 1 or rows < 1:
+            yield muted("The chart starts with the first reply.")
+            return
+        top = max(peak, value.fold_at) if peak > value.fold_at / 3 else round(peak * 1.25)
+        fold_row = int((1 - value.fold_at / top) * rows) if value.fold_at <= top else None
+        labels = {rows - 1: "0", 0: tokens(top)}
+        for row, dots in enumerate(_area(value.sizes, top, columns, rows)):
+            ink = f"$primary {100 - 50 * row // rows}%"
+            gap = ("╌", "$accent 45%") if row == fold_row else (" ", "")
+            cells = (gap if dot in (_EMPTY, " ") else (dot, ink) for dot in dots)
+            yield line((f"{labels.get(row, ''):>4} ", MUTED), *cells)
+        yield line(" " * _AXIS, *_markers(value, columns))
+
+
+def _area(sizes: Sequence[int], top: int, columns: int, rows: int) -> list[str]:
+    from plotille import Canvas  # type: ignore[import-untyped]
+
+    across, up, steps = columns * 2, rows * 4, max(len(sizes), _FEWEST_STEPS)
+    canvas = Canvas(columns, rows, xmax=across, ymax=up)
+    for x in range(across):
+        start = x * steps // across
+        if size := max(sizes[start : max((x + 1) * steps // across, start + 1)], default=0):
+            canvas.line(x, 0, x, round(size / top * (up - 1)))
+    drawn: str = canvas.plot("\n")
+    return drawn.split("\n")
+
+
+def _markers(plot: Plot, columns: int) -> list[tuple[str, str]]:
+    cells, steps = [("─", FAINT)] * columns, max(len(plot.sizes), _FEWEST_STEPS)
+    for name in reversed(MARKERS):
+        for step in plot.events.get(name, ()):
+            cells[min(step * columns // steps, columns - 1)] = MARKERS[name]
+    return cells

@@ -1,0 +1,11 @@
+"""One line of input."""
+
+from typing import Any
+
+from textual.widgets import Input
+
+
+class Field(Input):
+    def __init__(self, value: str = "", **options: Any) -> None:
+        super().__init__(value, compact=True, **options)
+        self.cursor_blink = False  # an idle pane does no work

@@ -1,0 +1,54 @@
+"""Messages and outputs, each with how the model sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from foldline.core.policy.transcript import Status
+from foldline.core.policy.wording import one_line, tokens
+from foldline.widgets.lines import BLANK, MUTED, fit, line, muted, spread
+from foldline.widgets.rows import Rows
+
+STATUSES = {
+    Status.VERBATIM: ("●", "$success"),
+    Status.PRUNABLE: ("◐", "$warning"),
+    Status.PRUNED: ("○", MUTED),
+    Status.CLIPPED: ("◔", "$error"),
+    Status.PROTECTED: ("■", "$primary"),
+    Status.PINNED: ("★", "$accent"),
+    Status.RESTORED: ("↺", "$accent"),
+}
+_SOURCES = {"user": "bold $accent", "block": "$secondary", "assistant": MUTED}
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    ref: str
+    source: str
+    label: str
+    tokens: int
+    status: Status | None = None  # None for what a block covers
+    excerpt: str = ""  # around a search's match
+    at: int = 0  # where that match is
+
+
+class Items(Rows[Listed]):
+    words: Sequence[str] = ()  # to highlight
+
+    def key(self, row: Listed) -> str:
+        return row.ref
+
+    def draw(self, index: int, width: int) -> Sequence[Content]:
+        row = self.rows[index]
+        glyph, style = STATUSES[row.status] if row.status else ("◆", "$secondary")
+        ref = fit(muted(row.ref), max(len(self.rows[-1].ref), len(row.ref), 5) + 1) if width >= 44 else BLANK
+        source = ("agent" if row.source == "assistant" else one_line(row.source), _SOURCES.get(row.source, "$primary"))
+        label = (row.label, MUTED if row.status is Status.PRUNED else "")
+        status = (f"{row.status or 'folded':>9}" if width >= 34 else "", style)
+        size = line(status, f"{tokens(row.tokens):>5}")
+        excerpt = muted(f"  {row.excerpt}")
+        for word in self.words:
+            if (at := excerpt.plain.lower().find(word)) >= 0:
+                excerpt = excerpt.stylize("bold $warning", at, at + len(word))
+        return spread(line((glyph, style), " ", ref, source, " ", label), size, width), excerpt

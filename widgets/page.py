@@ -1,0 +1,73 @@
+"""Long text, laid out away from the event loop and drawn line by line."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+
+@dataclass(frozen=True, slots=True)
+class Prose:
+    text: str
+    markdown: bool = False
+    words: tuple[str, ...] = ()  # to highlight
+    at: int = 0  # the character to scroll to
+
+
+class Page(ScrollView, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j,down", "scroll_down", "Down", show=False),
+        Binding("k,up", "scroll_up", "Up", show=False),
+        Binding("g,home", "scroll_home", "Top", show=False),
+        Binding("G,end", "scroll_end", "Bottom", show=False),
+    ]
+
+    prose = Prose("")
+    _strips: tuple[Strip, ...] = ()
+    _laid_out: tuple[Prose, int, str] | None = None
+
+    def on_mount(self) -> None:
+        self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
+
+    def show(self, prose: Prose) -> None:
+        self.prose = prose
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        wanted = self.prose, self.scrollable_content_region.width, self.app.theme
+        if wanted != self._laid_out and wanted[1] > 0:
+            scroll = self._laid_out is None or self._laid_out[0] != self.prose
+            self._laid_out = wanted
+            self.call_after_refresh(self._start, wanted[1], scroll)
+
+    def _start(self, width: int, scroll: bool) -> None:
+        self.run_worker(self._lay_out(width, scroll), exclusive=True)
+
+    async def _lay_out(self, width: int, scroll: bool) -> None:
+        self._strips, line = await asyncio.to_thread(_typeset, self.prose, width, self.app.theme_variables)
+        self.virtual_size = Size(0, len(self._strips))
+        if scroll:
+            self.scroll_to(y=max(line - 2, 0), animate=False)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        index, width, style = y + self.scroll_offset.y, self.size.width, self.rich_style
+        strip = self._strips[index] if index < len(self._strips) else Strip([])
+        return strip.apply_style(style).adjust_cell_length(width, style)
+
+
+def _typeset(prose: Prose, width: int, colors: dict[str, str]) -> tuple[tuple[Strip, ...], int]:
+    if not prose.text:
+        return (), 0
+    from foldline.widgets import typeset  # slow to import, and first paint does not need it
+
+    if prose.markdown:
+        return typeset.markdown(prose.text, width, colors), 0
+    start = prose.text.rfind("\n", 0, max(prose.at, 0)) + 1
+    above = typeset.plain(prose.text[: start - 1], prose.words, width, colors) if start else ()
+    line = len(above) + max(prose.at - start, 0) // width
+    return above + typeset.plain(prose.text[start:], prose.words, width, colors), line

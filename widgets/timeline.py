@@ -1,0 +1,124 @@
+"""The blocks, oldest first, then what is not folded yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from textual.content import Content
+
+from foldline.core.policy.figures import Stretch
+from foldline.core.policy.transcript import Block, Change
+from foldline.core.policy.wording import one_line, plural, tokens
+from foldline.widgets.lines import BLANK, ESTIMATE, FAINT, MUTED, leading, line, muted, spread
+from foldline.widgets.rows import Rows
+from foldline.widgets.times import clock
+
+_GLYPHS = {Change.SQUASH: ("◈", "$accent"), Change.GUARD: ("!", "bold $error")}
+_RAIL = ("│    ", FAINT)
+
+
+@dataclass(frozen=True, slots=True)
+class Folded:
+    label: str
+    block: Block
+    tokens: int
+
+    @property
+    def steps(self) -> str:
+        return f"{self.block.first_step}–{self.block.last_step}"
+
+    @property
+    def sizes(self) -> Content:
+        before = muted(f"{tokens(self.block.tokens_before)} → ") if self.block.tokens_before else BLANK
+        return line(before, tokens(self.tokens))
+
+    def facts(self, width: int) -> Content:
+        return leading([muted(f"steps {self.steps}"), self.sizes, muted(clock(self.block.time))], width)
+
+
+@dataclass(frozen=True, slots=True)
+class Guarded:
+    step: int
+    freed: int
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Unfolded:
+    stretch: Stretch
+    tail: bool
+
+
+Row = Folded | Guarded | Unfolded
+
+
+class Timeline(Rows[Row]):
+    _start: str | None = None  # the id of the block where a range starts
+
+    def key(self, row: Row) -> Any:
+        return row.block.id if isinstance(row, Folded) else row
+
+    def selectable(self, row: Row) -> bool:
+        return isinstance(row, Folded)
+
+    @property
+    def selected(self) -> Folded | None:
+        return self.current if isinstance(self.current, Folded) else None
+
+    @property
+    def _range(self) -> range:
+        start = next((index for index, row in enumerate(self.rows) if self.key(row) == self._start), None)
+        return range(0) if start is None else range(min(start, self.cursor), max(start, self.cursor) + 1)
+
+    @property
+    def chosen(self) -> list[Folded]:
+        """The blocks in the range, if one has been started."""
+        return [row for index in self._range if isinstance(row := self.rows[index], Folded)]
+
+    def set_range(self, started: bool) -> None:
+        self._start = self.selected.block.id if started and self.selected else None
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def marked(self, index: int) -> bool:
+        return index == self.cursor or index in self._range
+
+    def draw(self, index: int, width: int) -> Sequence[Content]:
+        row, roomy = self.rows[index], self.row_height > 1
+        if isinstance(row, Folded):
+            return _folded(row, width, roomy, index == self.cursor)
+        return _guarded(row, width, roomy) if isinstance(row, Guarded) else _unfolded(row, width, roomy)
+
+
+def _folded(row: Folded, width: int, roomy: bool, current: bool) -> Sequence[Content]:
+    glyph = _GLYPHS.get(row.block.origin, ("◆", "$secondary"))
+    topic = (one_line(row.block.topic, 200), "bold" if current else "")
+    name = line(glyph, " ", (row.label, "bold $secondary"), " ", topic)
+    when = clock(row.block.time)
+    if roomy:
+        return spread(name, muted(when), width), spread(line(_RAIL, muted(f"steps {row.steps}")), row.sizes, width)
+    columns = [row.sizes.pad_left(max(10 - row.sizes.cell_length, 0))] if width >= 46 else []
+    if width >= 52:
+        columns.insert(0, muted(row.steps))
+    if width >= 64:
+        columns.insert(0, muted(when))
+    return [spread(name, line("  ").join(columns), width)]
+
+
+def _guarded(row: Guarded, width: int, roomy: bool) -> Sequence[Content]:
+    name, what = line(_GLYPHS[Change.GUARD], ("    guard ", "$error")), muted(one_line(row.reason, 200))
+    if not roomy:
+        return [line(name, what)]
+    why = muted(f"step {row.step} would not fit")
+    return spread(line(name, why), muted(f"freed {tokens(row.freed)}" if width >= 46 else ""), width), line(_RAIL, what)
+
+
+def _unfolded(row: Unfolded, width: int, roomy: bool) -> Sequence[Content]:
+    glyph, name, note = (
+        (("●", "$success"), "tail", "a fold keeps these verbatim")
+        if row.tail
+        else (("○", "$primary"), "unfolded", "the next fold covers these")
+    )
+    label = line(glyph, f"    {name} ", (plural(row.stretch.steps, "step"), MUTED))
+    size = line((f"~{tokens(row.stretch.tokens)}", ESTIMATE))
+    return spread(label, size, width), line("     " if row.tail else _RAIL, muted(note))
