@@ -17,6 +17,7 @@ def run(args: argparse.Namespace) -> None:
     directory = Path.cwd()
     findings = report([checks.check_opencode()])
     if findings[0].level != "fail":  # under OpenCode 1.x the other checks would only mislead
+        findings += report([checks.check_store()])
         for check in (checks.check_installation, check_native_compaction, checks.check_surroundings):
             findings += report(check(directory))
     if failed := sum(finding.level == "fail" for finding in findings):

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     directory = Path.cwd()
     _require(checks.check_opencode(), "Nothing was changed.")
+    _require(checks.check_store(), "Nothing was changed.")
     plan = plan_project(directory) if args.project else plan_global()
     _require(checks.check_engine_starts(sys.executable), "Nothing was changed.")
     findings = report(checks.check_surroundings(directory))
@@ -47,5 +48,5 @@ def run(args: argparse.Namespace) -> None:
 
 def _require(finding: Finding, outcome: str) -> None:
     if finding.level == "fail":
-        raise FoldlineError(f"{finding.text} {finding.fix} {outcome}")
+        raise FoldlineError(" ".join(filter(None, (finding.text, finding.fix, outcome))))
     report([finding])

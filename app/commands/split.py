@@ -9,8 +9,8 @@ from pathlib import Path
 
 from foldline.core.errors import FoldlineError
 
-# A new pane gets the multiplexer's environment, not this shell's. These decide which data it shows, and how.
-_CARRIED = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "OPENCODE_CONFIG_DIR", "OPENCODE_DB", "TIKTOKEN_CACHE_DIR", "NO_COLOR")
+# A new pane gets the multiplexer's environment, so variables with these prefixes are handed over from this shell.
+_CARRIED = ("XDG_", "FOLDLINE_", "OPENCODE_CONFIG_DIR", "OPENCODE_DB", "TIKTOKEN_CACHE_DIR", "NO_COLOR")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
 def _pane_command(session: str | None) -> list[str]:
     # -P, so that a project's own modules cannot stand in for Foldline's.
     pane = [sys.executable, "-P", "-m", "foldline.app", *([f"--session={session}"] if session else [])]
-    carried = [f"{name}={os.environ[name]}" for name in _CARRIED if name in os.environ]
+    carried = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(_CARRIED)]
     return ["env", *carried, *pane] if carried and shutil.which("env") else pane
 
 

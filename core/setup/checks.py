@@ -11,7 +11,7 @@ from foldline.core.policy.model import describe
 from foldline.core.setup import config_checks, places, probe
 from foldline.core.setup.finding import Finding
 from foldline.core.store import bridge, commands, paths
-from foldline.core.store.database import Database
+from foldline.core.store.database import Database, StoreBusy
 from foldline.core.store.engines import live_engines
 from foldline.core.store.models import known_models
 from foldline.core.store.settings import load_settings
@@ -35,7 +35,6 @@ def check_opencode() -> Finding:
 
 def check_surroundings(directory: Path) -> Iterator[Finding]:
     """What an install does not change."""
-    yield _check_store()
     yield from config_checks.check_config_files(directory)
     yield from config_checks.check_plugins(directory)
     yield from config_checks.check_settings(directory)
@@ -99,11 +98,13 @@ def _check_running(directory: Path) -> Iterator[Finding]:
         yield Finding("fail", f"The engine runs but does not answer ({processes}).", "Restart OpenCode.")
 
 
-def _check_store() -> Finding:
+def check_store() -> Finding:
     if not paths.database().exists():
         return Finding("note", f"OpenCode has no store yet at {paths.database()}. It makes one when it first runs.")
     try:
         Database().close()
+    except StoreBusy as error:
+        return Finding("note", str(error))
     except FoldlineError as error:
         return Finding("fail", str(error))
     return Finding("ok", f"OpenCode's store is readable ({paths.database()}).")

@@ -107,10 +107,11 @@ def _server(binary: str, home: Path, environment: dict[str, str]) -> Iterator[st
 
 
 def _end_with_children(pid: int) -> None:
-    root = psutil.Process(pid)
-    for process in (*root.children(recursive=True), root):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
+    with suppress(psutil.NoSuchProcess):
+        root = psutil.Process(pid)
+        for process in (*root.children(recursive=True), root):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def _bridge_state(address: str, password: str, directory: Path) -> dict[str, Any]:
