@@ -1,34 +1,55 @@
 """One session under each policy."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import get_args
 
 from foldline.core.policy.model import Model, Tariff
-from foldline.core.policy.settings import Settings
+from foldline.core.policy.settings import Profile, Settings
 from foldline.core.replay.playback import Outcome, Playback
 from foldline.core.replay.policies import NATIVE_RATIO, managed, native
-from foldline.core.replay.recording import Recording, read_recording
-from foldline.core.store.database import Database
+from foldline.core.replay.recording import Recording, Tick, read_recording
+from foldline.core.store.database import Database, SessionInfo
 
-POLICIES = ("native", "exact", "lean")
-CAVEAT = "This is an estimate. It assumes that the agent would have acted the same under each policy."
+PASSES = 4  # over each step: one to read it, and one for each policy
 _WRITE_PREMIUM = 1.25  # of the providers that report cache writes
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    info: SessionInfo
+    model: Model  # as it was replayed
+    settings: Settings
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def steps(self) -> int:
+        return len(self.outcomes[0].sizes)
 
 
 def what_if(database: Database, session_id: str, settings: Settings, model: Model) -> tuple[Outcome, ...]:
     """The outcomes under native compaction, `exact` and `lean`, in that order."""
-    recording = read_recording(database, database.session(session_id))
-    return tuple(outcomes(recording, settings, completed(model, recording)))
+    return compare(database, database.session(session_id), settings, model).outcomes
 
 
-def outcomes(recording: Recording, settings: Settings, model: Model, unbilled: int = 0) -> Iterator[Outcome]:
-    """The first `unbilled` steps are played but not counted."""
-    yield Playback(recording, model, settings, unbilled).play("native", native)
-    yield Playback(recording, model, replace(settings, profile="exact"), unbilled).play("exact", managed)
-    yield Playback(recording, model, replace(settings, profile="lean"), unbilled).play("lean", managed)
+def compare(
+    database: Database,
+    info: SessionInfo,
+    settings: Settings,
+    model: Model,
+    own_steps_only: bool = False,
+    tick: Tick = lambda: None,
+) -> Comparison:
+    """With `own_steps_only`, what a fork copied from its parent is played but not counted."""
+    recording = read_recording(database, info, tick)
+    model, unbilled = _completed(model, recording), recording.inherited if own_steps_only else 0
+    outcomes = [Playback(recording, model, settings, unbilled).play("native", native, tick)]
+    for profile in get_args(Profile):
+        playback = Playback(recording, model, replace(settings, profile=profile), unbilled)
+        outcomes.append(playback.play(profile, managed, tick))
+    return Comparison(info, model, settings, tuple(outcomes))
 
 
-def completed(model: Model, recording: Recording) -> Model:
+def _completed(model: Model, recording: Recording) -> Model:
     """Before the bridge has reported a model's limits and prices, the session's own usage is the best guide."""
     if model.assumed:
         largest = max((event.usage.prompt for event in recording.events), default=0)

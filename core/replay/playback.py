@@ -11,7 +11,7 @@ from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import ASK_TOKENS
 from foldline.core.policy.transcript import Block, Change, Entry, Kind, label
 from foldline.core.replay.cache import Cache
-from foldline.core.replay.recording import Recording
+from foldline.core.replay.recording import Recording, Tick
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +29,21 @@ class Outcome:
     def summaries(self) -> int:
         return self.folds + self.squashes
 
+    def __add__(self, other: "Outcome") -> "Outcome":
+        """Dollars and tokens do not add up: beside a priced bill, an unpriced one is left out."""
+        priced = self.priced or other.priced
+        billed = [outcome for outcome in (self, other) if outcome.priced == priced]
+        return Outcome(
+            policy=self.policy,
+            bill=sum(outcome.bill for outcome in billed),
+            priced=priced,
+            answers=sum(outcome.answers for outcome in billed),
+            folds=self.folds + other.folds,
+            squashes=self.squashes + other.squashes,
+            sizes=self.sizes + other.sizes,
+            peak=max(self.peak, other.peak),
+        )
+
 
 class Playback:
     """What a policy sees, and acts on, before each step."""
@@ -44,12 +59,13 @@ class Playback:
         self._time = self._bill = self._answers = 0.0
         self._folds = self._squashes = self._peak = self.step = 0
 
-    def play(self, name: str, policy: "Callable[[Playback], None]") -> Outcome:
+    def play(self, name: str, policy: "Callable[[Playback], None]", tick: Tick = lambda: None) -> Outcome:
         sizes = []
         for event in self.recording.events:
             entry = event.entry
             if entry.kind is Kind.STEP:
                 self._time = max(event.time, self._time)
+                tick()
                 policy(self)
                 size = self._request()
                 if self._billed:

@@ -1,5 +1,6 @@
 """The work of a session, as sizes and times, without anything that a context manager added."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from statistics import fmean
@@ -11,6 +12,8 @@ from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Entry, Kind
 from foldline.core.store.database import Database, Row, SessionInfo
 from foldline.core.store.passages import PREFIXES, passage_of, usage_of
+
+Tick = Callable[[], None]  # called at each step of long work
 
 _UNCOUNTED_SYSTEM = 8_000  # the system prompt and tools, where the provider reported no usage
 
@@ -30,12 +33,8 @@ class Recording:
     summary: int = SUMMARY_TOKENS  # the size of each summary that the replay has to imagine
     inherited: int = 0  # the steps that a fork copied from its parent
 
-    @property
-    def steps(self) -> int:
-        return self.events[-1].entry.step if self.events else 0
 
-
-def read_recording(database: Database, info: SessionInfo) -> Recording:
+def read_recording(database: Database, info: SessionInfo, tick: Tick = lambda: None) -> Recording:
     events: list[Event] = []
     summaries: list[int] = []
     forked_at, step, inherited = database.forked_at(info), 0, 0
@@ -48,6 +47,8 @@ def read_recording(database: Database, info: SessionInfo) -> Recording:
         if entry.kind is Kind.OWN:
             summaries.append(entry.tokens)
             continue
+        if number > step:
+            tick()
         step = number
         inherited = step if info.fork_of and row.seq <= forked_at else inherited
         events.append(Event(entry, row.time, usage_of(row), row.data.get("cost") or 0))
