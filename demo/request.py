@@ -12,7 +12,8 @@ from foldline.demo.prompt import Ask, Message, Part, Prompt, Usage
 from foldline.demo.reply import Reply
 
 _TOPIC = re.compile(r"Summary of «(.*?)»")
-_NATIVE_SUMMARY = "Return only the structured summary in the requested format."
+# OpenCode's request for a summary, and its second attempt.
+_NATIVE_SUMMARY = re.compile("Return only the structured summary|did not fill in the required summary template")
 
 Kind = Literal["step", "title", "summary"]
 
@@ -23,7 +24,7 @@ def summary_of(topic: str) -> str:
 
 
 def kind_of(prompt: Prompt) -> Kind:
-    if prompt.messages and prompt.messages[-1].role == "user" and _NATIVE_SUMMARY in prompt.messages[-1].text:
+    if prompt.messages and prompt.messages[-1].role == "user" and _NATIVE_SUMMARY.search(prompt.messages[-1].text):
         return "summary"
     return "step" if prompt.tools else "title"
 
