@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from foldline.core.store.vocabulary import SWITCH
 from foldline.demo.catalog import Model, Prices
 from foldline.demo.opencode import OpenCode, throwaway
 from foldline.demo.story import CHAPTERS, TITLE, Chapter, Story
 
 MODEL = Model("demo/scripted", context=64_000, prices=Prices(write=3.75), api="anthropic")
 PACE = 0.3  # seconds that the model takes over a step, for a person watching
-OPENING = 4  # chapters, which hold a prune, folds and a squash
 
 
 class Show:
@@ -27,20 +25,19 @@ class Show:
             squash=lambda request: replace(self._story.squash(request), delay=4 * pace),
         )
 
-    @property
-    def env(self) -> dict[str, str]:
-        """For a pane that watches it."""
-        return {**self.opencode.home.env, SWITCH: "0"}
-
     def play(self, chapters: Sequence[Chapter] = CHAPTERS) -> None:
         for chapter in chapters:
             if self.stopped.is_set():
                 return
-            self.session.queue(*self._story.steps(chapter, self._pace)).prompt(chapter.prompt)
             # Foldline squashes by itself only at the eighth block, which is a long wait.
-            if len(self.session.asks("fold")) >= 3 and not self.session.asks("squash"):
+            if len(self.session.asks("fold")) >= 2 and not self.squashed:
                 self.session.cli("squash", "b0", "b1", check=False)
                 self.session.wait()
+            self.session.queue(*self._story.steps(chapter, self._pace)).prompt(chapter.prompt)
+
+    @property
+    def squashed(self) -> bool:
+        return bool(self.session.asks("squash"))
 
 
 @contextmanager

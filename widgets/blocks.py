@@ -1,5 +1,6 @@
 """The timeline over the selected block's summary, sharing their room."""
 
+import re
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
@@ -10,12 +11,16 @@ from foldline.widgets.lines import BLANK, entitle, line, muted
 from foldline.widgets.page import Page, Prose
 from foldline.widgets.timeline import Folded, Row, Timeline
 
+_HEADING = re.compile(r"^#+ .*\n", re.MULTILINE)
 _BORDER = 2
-_LEAST_SUMMARY = 4
+_LEAST_SUMMARY = 3
+_CRAMPED = 5  # rows of summary panel, up to which its headings are left out
 _NO_BLOCKS = "No blocks yet. When the history is folded, the agent's summary shows here. Press `f` to fold now."
 
 
 class Blocks(Widget):
+    _cramped = False
+
     def compose(self) -> ComposeResult:
         yield Timeline(classes="panel")
         yield Page(classes="panel")
@@ -26,12 +31,14 @@ class Blocks(Widget):
 
     def on_resize(self) -> None:
         timeline, page, room = self.query_one(Timeline), self.query_one(Page), self.size.height
-        rows = len(timeline.rows)
-        timeline.set_row_height(2 if 2 * rows + _BORDER <= room * 0.6 else 1)
+        rows, most = len(timeline.rows), max(room * 3 // 5, 10)
+        timeline.set_row_height(2 if 2 * rows + _BORDER <= room * 3 // 5 else 1)
         wanted = rows * timeline.row_height + _BORDER
         # The topics come first: the summary gives way, and is then one key away.
         page.display = room - min(wanted, 10) >= _LEAST_SUMMARY
-        timeline.styles.height = min(wanted, max(room // 2, 10)) if page.display else "1fr"
+        timeline.styles.height = min(wanted, most) if page.display else "1fr"
+        self._cramped = room - min(wanted, most) <= _CRAMPED
+        self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
         timeline, page = self.query_one(Timeline), self.query_one(Page)
@@ -45,4 +52,5 @@ class Blocks(Widget):
             entitle(page, line(f"{row.label} ", one_line(row.block.topic)), row.facts(width))
         else:
             entitle(page, line("Summary"))
-        page.show(Prose(row.block.summary if row else _NO_BLOCKS, markdown=True))
+        summary = row.block.summary if row else _NO_BLOCKS
+        page.show(Prose(_HEADING.sub("", summary) if self._cramped else summary, markdown=True))

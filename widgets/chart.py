@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from foldline.core.policy.wording import tokens
-from foldline.widgets.lines import FAINT, MUTED, Lines, entitle, leading, line, muted
+from foldline.widgets.lines import FAINT, MUTED, Lines, entitle, leading, line, muted, runs
 
 # Where several fall in one column, the first of these shows.
 MARKERS = {
@@ -42,13 +42,13 @@ class Chart(Lines[Plot]):
             return
         top = max(peak, value.fold_at) if peak > value.fold_at / 3 else round(peak * 1.25)
         fold_row = int((1 - value.fold_at / top) * rows) if value.fold_at <= top else None
-        labels = {rows - 1: "0", 0: tokens(top)}
+        labels = {rows // 2: tokens(top / 2) if rows > 6 else "", rows - 1: "0", 0: tokens(top)}
         for row, dots in enumerate(_area(value.sizes, top, columns, rows)):
             ink = f"$primary {100 - 50 * row // rows}%"
-            gap = ("╌", "$accent 45%") if row == fold_row else (" ", "")
+            gap = ("╌", "$accent 45%") if row == fold_row else (" ", ink)
             cells = (gap if dot in (_EMPTY, " ") else (dot, ink) for dot in dots)
-            yield line((f"{labels.get(row, ''):>4} ", MUTED), *cells)
-        yield line(" " * _AXIS, *_markers(value, columns))
+            yield line((f"{labels.get(row, ''):>4} ", MUTED), runs(cells))
+        yield line(" " * _AXIS, runs(_markers(value, columns)))
 
 
 def _area(sizes: Sequence[int], top: int, columns: int, rows: int) -> list[str]:

@@ -22,6 +22,7 @@ from foldline.widgets.lines import (
     leading,
     line,
     muted,
+    runs,
     spread,
     widest,
 )
@@ -133,7 +134,7 @@ def _bar(fill: Fill, width: int) -> Content:
     if fill.settings.enabled:
         at, style = (limits.fold_at, "$accent") if fill.automatic else (limits.ceiling, "$error")
         cells[min(at * width // limits.window, width - 1)] = ("┃", style)
-    return line(*cells)
+    return runs(cells)
 
 
 def _keys(fill: Fill, short: bool = False) -> list[tuple[Content, Content]]:

@@ -36,16 +36,23 @@ class Listed:
 class Items(Rows[Listed]):
     words: Sequence[str] = ()  # to highlight
 
+    _ref_width = 0
+
+    def show(self, rows: Sequence[Listed], placeholder: str = "") -> None:
+        self._ref_width = max((len(row.ref) for row in rows), default=0)
+        super().show(rows, placeholder)
+
     def key(self, row: Listed) -> str:
         return row.ref
 
     def draw(self, index: int, width: int) -> Sequence[Content]:
         row = self.rows[index]
         glyph, style = STATUSES[row.status] if row.status else ("◆", "$secondary")
-        ref = fit(muted(row.ref), max(len(self.rows[-1].ref), len(row.ref), 5) + 1) if width >= 44 else BLANK
+        ref = fit(muted(row.ref), self._ref_width + 1) if width >= 44 else BLANK
         source = ("agent" if row.source == "assistant" else one_line(row.source), _SOURCES.get(row.source, "$primary"))
         label = (row.label, MUTED if row.status is Status.PRUNED else "")
-        status = (f"{row.status or 'folded':>9}" if width >= 34 else "", style)
+        plain = row.status in (None, Status.VERBATIM)
+        status = (f"{row.status or 'folded':>9}" if width >= 34 else "", MUTED if plain else style)
         size = line(status, f"{tokens(row.tokens):>5}")
         excerpt = muted(f"  {row.excerpt}")
         for word in self.words:

@@ -1,6 +1,8 @@
 """Single lines of styled text. A narrow pane drops whole pieces of them, and never wraps."""
 
 from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import Generic, TypeVar
 
 from textual.content import Content
@@ -19,6 +21,11 @@ Piece = str | Content | tuple[str, str]
 def line(*pieces: Piece) -> Content:
     """No piece is ever read as markup."""
     return Content.assemble(*pieces)
+
+
+def runs(cells: Iterable[tuple[str, str]]) -> Content:
+    """Characters with a style each. Neighbours share a span, which is much cheaper to draw."""
+    return line(*(("".join(text for text, _ in run), style) for style, run in groupby(cells, key=itemgetter(1))))
 
 
 def muted(text: str) -> Content:

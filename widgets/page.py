@@ -9,6 +9,8 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from foldline.widgets.work import restart
+
 
 @dataclass(frozen=True, slots=True)
 class Prose:
@@ -28,7 +30,8 @@ class Page(ScrollView, can_focus=True):
 
     prose = Prose("")
     _strips: tuple[Strip, ...] = ()
-    _laid_out: tuple[Prose, int, str] | None = None
+    _wanted: tuple[Prose, int, str] | None = None
+    _scrolled_for: Prose | None = None
 
     def on_mount(self) -> None:
         self.app.theme_changed_signal.subscribe(self, lambda _: self.on_resize())
@@ -37,20 +40,22 @@ class Page(ScrollView, can_focus=True):
         self.prose = prose
         self.on_resize()
 
+    @property
+    def _text_width(self) -> int:
+        return self.scrollable_content_region.width - 1
+
     def on_resize(self) -> None:
-        wanted = self.prose, self.scrollable_content_region.width, self.app.theme
-        if wanted != self._laid_out and wanted[1] > 0:
-            scroll = self._laid_out is None or self._laid_out[0] != self.prose
-            self._laid_out = wanted
-            self.call_after_refresh(self._start, wanted[1], scroll)
+        wanted = self.prose, self._text_width, self.app.theme
+        if wanted != self._wanted and self._text_width > 0:
+            self._wanted = wanted
+            self.call_after_refresh(restart, self, self._lay_out)
 
-    def _start(self, width: int, scroll: bool) -> None:
-        self.run_worker(self._lay_out(width, scroll), exclusive=True)
-
-    async def _lay_out(self, width: int, scroll: bool) -> None:
-        self._strips, line = await asyncio.to_thread(_typeset, self.prose, width, self.app.theme_variables)
+    async def _lay_out(self) -> None:
+        prose, width = self.prose, max(self._text_width, 1)
+        self._strips, line = await asyncio.to_thread(_typeset, prose, width, self.app.theme_variables)
         self.virtual_size = Size(0, len(self._strips))
-        if scroll:
+        if prose != self._scrolled_for:
+            self._scrolled_for = prose
             self.scroll_to(y=max(line - 2, 0), animate=False)
         self.refresh()
 

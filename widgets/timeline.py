@@ -39,7 +39,6 @@ class Folded:
 @dataclass(frozen=True, slots=True)
 class Guarded:
     step: int
-    freed: int
     reason: str
 
 
@@ -106,11 +105,11 @@ def _folded(row: Folded, width: int, roomy: bool, current: bool) -> Sequence[Con
 
 
 def _guarded(row: Guarded, width: int, roomy: bool) -> Sequence[Content]:
-    name, what = line(_GLYPHS[Change.GUARD], ("    guard ", "$error")), muted(one_line(row.reason, 200))
+    name, reason = line(_GLYPHS[Change.GUARD], ("    guard ", "$error")), one_line(row.reason, 200)
     if not roomy:
-        return [line(name, what)]
-    why = muted(f"step {row.step} would not fit")
-    return spread(line(name, why), muted(f"freed {tokens(row.freed)}" if width >= 46 else ""), width), line(_RAIL, what)
+        return [line(name, muted(reason))]
+    what, _, why = reason.partition(": ")
+    return spread(line(name, what), muted(f"step {row.step}"), width), line(_RAIL, muted(why))
 
 
 def _unfolded(row: Unfolded, width: int, roomy: bool) -> Sequence[Content]:

@@ -1,6 +1,7 @@
 """Markdown and plain text as lines in the theme's colours."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
@@ -21,7 +22,7 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "ta
 
 class _Heading(Heading):
     LEVEL_ALIGN: ClassVar[dict[str, JustifyMethod]] = {}
-    new_line = False  # rows are scarce, so its text follows at once
+    new_line = False
 
 
 class _Markdown(Markdown):
@@ -31,7 +32,15 @@ class _Markdown(Markdown):
 def markdown(text: str, width: int, colors: Mapping[str, str]) -> tuple[Strip, ...]:
     document = _Markdown("", code_theme="ansi_dark", hyperlinks=False)
     document.parsed = _PARSER.parse(printable(text))
-    return _strips(document, width, colors)
+    strips = _strips(document, width, colors)
+    # Rows are scarce, so what a heading heads follows at once.
+    return tuple(
+        strip for above, strip in pairwise((Strip([]), *strips)) if strip.text.strip() or not _is_heading(above)
+    )
+
+
+def _is_heading(strip: Strip) -> bool:
+    return any(segment.style and "heading" in segment.style.meta for segment in strip)
 
 
 def plain(text: str, words: Sequence[str], width: int, colors: Mapping[str, str]) -> tuple[Strip, ...]:
@@ -45,7 +54,8 @@ def _strips(renderable: RenderableType, width: int, colors: Mapping[str, str]) -
     def ink(name: str, bold: bool = False) -> Style:
         return Style(color=Color.parse(colors[name]).rich_color, bold=bold or None)
 
-    styles = {f"markdown.h{level}": ink("secondary", bold=True) for level in range(1, 7)}
+    heading = ink("secondary", bold=True) + Style.from_meta({"heading": True})
+    styles = {f"markdown.h{level}": heading for level in range(1, 7)}
     styles |= {f"markdown.{name}": ink("primary") for name in ("item.bullet", "item.number", "link", "link_url")}
     styles |= {f"markdown.{name}": ink("primary") for name in ("block_quote", "table.border", "table.header")}
     styles |= {"markdown.code": ink("success"), "match": ink("warning", bold=True) + Style(reverse=True)}

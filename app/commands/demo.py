@@ -8,7 +8,7 @@ import sys
 import threading
 from contextlib import suppress
 from http.client import HTTPException
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING
 
 from foldline.core.errors import FoldlineError
@@ -60,7 +60,7 @@ def _watch(show: "Show") -> int:
             failures.append(error)
 
     threading.Thread(target=play, daemon=True).start()
-    env = {**show.env, **{name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ}}
+    env = {**show.opencode.home.env, **{name: os.environ[name] for name in _OF_THE_TERMINAL if name in os.environ}}
     pane = subprocess.Popen(show.opencode.home.command, env=env, cwd=show.project.path)
     try:
         code = pane.wait()
@@ -75,11 +75,10 @@ def _watch(show: "Show") -> int:
 
 
 def _tell(show: "Show") -> int:
-    from foldline.demo.show import OPENING
     from foldline.demo.story import CHAPTERS
 
     session, seen = show.session, 0
-    for chapter in CHAPTERS[:OPENING]:
+    for chapter in takewhile(lambda _: not show.squashed, CHAPTERS):
         print(f"\n> {chapter.prompt}", flush=True)
         show.play([chapter])
         requests = session.requests

@@ -77,7 +77,7 @@ class Pane(App[None]):
             self._redraw()
 
     def _redraw(self) -> None:
-        if self.screen_stack and self.state:
+        if self.is_running and self.state:
             for screen in self.screen_stack:
                 if isinstance(screen, Live) and screen.is_mounted:
                     screen.show(self.state)
@@ -85,7 +85,7 @@ class Pane(App[None]):
     def lock(self, session: str | None) -> None:
         self.locked = session
         self._redraw()
-        self.feed.poke()
+        self.feed.hurry()
 
     def action_switch_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name

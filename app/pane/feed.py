@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -15,8 +14,7 @@ from foldline.core.store.session import Session
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_REST = 20  # times the work of a read, so that a stream of changes takes a twentieth of a core
-_LONGEST_REST = 0.08
+_REST = 0.06  # seconds between reads, since a streaming reply changes the store all the time
 
 
 class Feed:
@@ -24,6 +22,7 @@ class Feed:
         self.reader = reader
         self._thread = ThreadPoolExecutor(1, "reader")
         self._changed = asyncio.Event()
+        self._hurried = asyncio.Event()
         self._stop = threading.Event()
         self._watcher: threading.Thread | None = None
         self._counted = ""
@@ -50,26 +49,29 @@ class Feed:
 
     async def submit(self, command: Command) -> None:
         await self.call(self.reader.submit, command)
-        self.poke()
+        self.hurry()
 
     async def toggle_auto(self, session: str) -> None:
         await self.call(self.reader.toggle_auto, session)
-        self.poke()
+        self.hurry()
 
     def poke(self) -> None:
         self._changed.set()
 
+    def hurry(self) -> None:
+        """For the user's own action, which does not wait for the rest between reads."""
+        self._changed.set()
+        self._hurried.set()
+
     async def follow(self, wanted: Callable[[], str | None], show: Callable[[Snapshot | Missing], None]) -> None:
         while True:
             self._changed.clear()
-            started = time.process_time()
+            self._hurried.clear()
             state = await self.call(self.reader.read, wanted())
-            rest = min((time.process_time() - started) * _REST, _LONGEST_REST)
             show(state)
-            await asyncio.sleep(rest)
+            await _wait(self._hurried, _REST)
             self._start_background(state)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), 1 if self._unwatched else _recheck_after(state))
+            await _wait(self._changed, 1 if self._unwatched else _recheck_after(state))
 
     def _start_background(self, state: Snapshot | Missing) -> None:
         loop = asyncio.get_running_loop()
@@ -103,6 +105,12 @@ class Feed:
             self._watcher.join()
         self._thread.submit(self.reader.close)
         self._thread.shutdown()
+
+
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 def _recheck_after(state: Snapshot | Missing) -> float | None:

@@ -1,6 +1,7 @@
 """A snapshot, as the values that the widgets draw."""
 
 from foldline.app.pane.reader import Snapshot
+from foldline.core.policy.wording import tokens
 from foldline.core.store.commands import Command
 from foldline.core.store.series import Course
 from foldline.core.store.view import View
@@ -12,6 +13,7 @@ from foldline.widgets.savings import Account
 from foldline.widgets.timeline import Folded, Guarded, Row, Unfolded
 
 _GUARDS_BETWEEN_BLOCKS = 2
+_TRIMS = 100
 _NO_BRIDGE = "No bridge: open OpenCode here, or run `foldline install`."
 
 
@@ -28,6 +30,15 @@ def plot(view: View, course: Course) -> Plot:
     return Plot(course.sizes, course.events, view.figures.limits.fold_at)
 
 
+def trims(course: Course) -> str:
+    """As Markdown, the newest first."""
+    entries = (
+        f"- **{mark.kind.capitalize()}** after step {mark.step:,} freed {tokens(mark.freed)} tokens: {mark.reason}."
+        for mark in reversed(course.trims[-_TRIMS:])
+    )
+    return "\n".join(entries) or "None yet."
+
+
 def account(snapshot: Snapshot) -> Account:
     view, course = snapshot.view, snapshot.course or Course(hit_rate=snapshot.view.tally.hit_rate)
     return Account(view.model, view.figures.pending, view.tally, course.hit_rate, course.spent, view.requested)
@@ -35,8 +46,8 @@ def account(snapshot: Snapshot) -> Account:
 
 def timeline(snapshot: Snapshot) -> list[Row]:
     view = snapshot.view
-    marks = snapshot.course.guards if snapshot.course else ()
-    guards = [Guarded(mark.step + 1, mark.freed, mark.reason) for mark in marks]
+    marks = snapshot.course.trims if snapshot.course else ()
+    guards = [Guarded(mark.step + 1, mark.reason) for mark in marks if mark.kind == "guard"]
     rows: list[Row] = []
     for shown in view.blocks:
         earlier = [guard for guard in guards if guard.step <= shown.block.last_step]

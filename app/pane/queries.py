@@ -6,7 +6,7 @@ from dataclasses import replace
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import overrides
 from foldline.core.policy.figures import figures
-from foldline.core.policy.transcript import Block
+from foldline.core.policy.transcript import Block, label
 from foldline.core.policy.wording import one_line
 from foldline.core.store import recall
 from foldline.core.store.database import Database, SessionInfo
@@ -23,7 +23,11 @@ _LEAD = 14  # characters before a match, in its excerpt
 
 
 def context_items(session: Session) -> list[Listed]:
-    return [Listed(item.ref, item.source, item.label, item.tokens, item.status) for item in items_of(session)]
+    topics = {label(index): one_line(block.topic) for index, block in enumerate(session.context.blocks)}
+    return [
+        Listed(item.ref, item.source, topics.get(item.ref, item.label), item.tokens, item.status)
+        for item in items_of(session)
+    ]
 
 
 def with_statuses(session: Session, rows: Sequence[Listed]) -> list[Listed]:

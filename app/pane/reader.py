@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from foldline.app.editor import kept_if_refused
 from foldline.core.errors import FoldlineError
 from foldline.core.store import commands, engines, paths, records
 from foldline.core.store.commands import Command
 from foldline.core.store.database import Database, NoStore, StoreBusy
+from foldline.core.store.proposals import Proposal, propose
 from foldline.core.store.series import Course, Series
 from foldline.core.store.session import Session
 from foldline.core.store.view import View, view_of
@@ -120,13 +122,15 @@ class Reader:
                 return commands.check(command, self.project)
         return command
 
+    def propose(self, command: Command) -> Proposal:
+        with kept_if_refused(command.text if command.action == "edit" else ""):
+            return propose(self.session(command.session), command)
+
     def submit(self, command: Command) -> None:
         """A refusal shows as a failed command."""
-        from foldline.core.store.proposals import propose
-
         command = Command(command.session, command.action, command.text, command.blocks, command.ref)  # sent now
         try:
-            propose(self.session(command.session), command)
+            self.propose(command)
             commands.submit(command, self.project)
         except FoldlineError as error:
             self._refused = [replace(command, stage="failed", message=str(error))]

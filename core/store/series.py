@@ -18,7 +18,7 @@ _FOLDS = (None, Change.FOLD, Change.HANDOFF)  # None is OpenCode's own compactio
 class Course:
     sizes: tuple[int, ...] = ()  # of each step's request
     events: dict[str, list[int]] = field(default_factory=dict)  # fold, squash, prune, guard, miss: after which steps
-    guards: tuple[Mark, ...] = ()
+    trims: tuple[Mark, ...] = ()  # what prunes and the guard did
     hit_rate: float | None = None
     spent: float = 0
 
@@ -77,12 +77,11 @@ class Series:
         for change, step in self._cuts:
             if change in (*_FOLDS, Change.SQUASH):
                 events["fold" if change in _FOLDS else "squash"].append(step)
-        for mark in marks:
-            if mark.kind in ("prune", "guard"):
-                events[mark.kind].append(mark.step)
+        trims = tuple(mark for mark in marks if mark.kind in ("prune", "guard"))
+        for mark in trims:
+            events[mark.kind].append(mark.step)
         # A rewrite that Foldline or the user caused is not a miss.
         meant = {mark.step for mark in marks} | {step for _, step in self._cuts}
         events["miss"] = [step for step in self._misses if step not in meant]
-        guards = tuple(mark for mark in marks if mark.kind == "guard")
         hit_rate = self._cached / self._prompt if self._prompt else None
-        return Course(tuple(self._sizes), dict(events), guards, hit_rate, self._spent)
+        return Course(tuple(self._sizes), dict(events), trims, hit_rate, self._spent)

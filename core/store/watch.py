@@ -10,8 +10,8 @@ import watchfiles
 from foldline.core.store import commands, engines, journal, models, paths
 from foldline.core.store.settings import settings_files
 
-_QUIET_MS = 20
-_LONGEST_BURST_MS = 60
+_QUIET_MS = 15
+_LONGEST_BURST_MS = 30
 _SETTLE_MS = 250
 
 

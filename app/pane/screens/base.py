@@ -1,14 +1,12 @@
 """What the screens and dialogs share."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding, BindingType
-from textual.dom import DOMNode
 from textual.screen import ModalScreen, Screen
-from textual.worker import WorkType
 
 from foldline.app.pane import present
 from foldline.app.pane.reader import Missing, Snapshot
@@ -29,11 +27,6 @@ def key(keys: str, action: str, name: str, tooltip: str, show: bool = True) -> B
     return Binding(keys, action, name, show=show, priority=True, tooltip=tooltip)
 
 
-def restart(node: DOMNode, work: Callable[[], Coroutine[None, None, None]]) -> None:
-    """Runs `work` in a worker, in place of any that this node restarted with the same function before."""
-    node.run_worker(cast("WorkType[None]", work), group=work.__name__, exclusive=True)
-
-
 def described_bindings(screen: Screen[Any]) -> list[tuple[str, ActiveBinding]]:
     """Each of Foldline's own actions on this screen, with its keys."""
     by_action: dict[str, list[ActiveBinding]] = {}
@@ -41,11 +34,21 @@ def described_bindings(screen: Screen[Any]) -> list[tuple[str, ActiveBinding]]:
         own = active.binding.tooltip or active.binding.priority
         if own and not active.binding.system and active.binding.key != "ctrl+q":
             by_action.setdefault(active.binding.action, []).append(active)
-    return [(" ".join(screen.app.get_key_display(one.binding) for one in same), same[0]) for same in by_action.values()]
+    show = screen.app.get_key_display
+    return [
+        (" ".join(sorted((show(one.binding) for one in same), key=_letters_first)), same[0])
+        for same in by_action.values()
+    ]
+
+
+def _letters_first(shown: str) -> tuple[int, str]:
+    return len(shown), shown
 
 
 class Live(Screen[None]):
     """A full screen, which follows the session and shows how commands are getting on."""
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
 
     @property
     def pane(self) -> "Pane":

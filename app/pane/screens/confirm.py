@@ -14,7 +14,6 @@ from foldline.app.pane.screens.base import Dialog
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import one_line, printable, tokens
 from foldline.core.store.commands import MAX_INSTRUCTION, Command
-from foldline.core.store.proposals import propose
 from foldline.widgets.field import Field
 from foldline.widgets.hints import Hints
 from foldline.widgets.lines import line, muted
@@ -23,7 +22,7 @@ from foldline.widgets.timeline import Folded
 
 class Confirm(Dialog[None]):
     AUTO_FOCUS = "Field"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "accept", "Confirm")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "accept", "Accept")]
 
     def __init__(self, command: Command, covers: Sequence[Folded]) -> None:
         super().__init__()
@@ -44,11 +43,11 @@ class Confirm(Dialog[None]):
     async def _propose(self) -> None:
         words = self.query_one("#proposal", Static)
         try:
-            proposal = await self.pane.feed.ask(self._command.session, propose, self._command)
+            proposal = await self.pane.feed.call(self.pane.feed.reader.propose, self._command)
         except FoldlineError as error:
             self._refused = True
             self.add_class("-refused")
-            self.refresh_bindings()
+            self.set_focus(None)
             words.update(line(("✗ ", "bold $error"), printable(str(error))))
         else:
             what = line((printable(proposal.what), "bold"))
@@ -60,9 +59,6 @@ class Confirm(Dialog[None]):
         rows = [line((f"  {row.label} ", "bold $secondary"), one_line(row.block.topic)) for row in covers]
         steps = f"{covers[0].block.first_step}–{covers[-1].block.last_step}"
         return [*rows, muted(f"They cover steps {steps} in {tokens(sum(row.tokens for row in covers))} tokens.")]
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "accept" or not self._refused
 
     def on_input_submitted(self) -> None:
         self.action_accept()

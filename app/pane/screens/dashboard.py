@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual import on
 from textual.app import ComposeResult, SuspendNotSupported
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
 from textual.widgets import Static
 
@@ -27,7 +27,6 @@ _WITHOUT_A_SESSION = ("sessions", "lock", "app.quit")
 
 class Dashboard(Live):
     AUTO_FOCUS = "Timeline"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (16, "-short"), (24, "-medium"), (30, "-tall"), (38, "-full")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         key("f", "fold", "Fold", "Have the agent fold old history now"),
@@ -37,20 +36,23 @@ class Dashboard(Live):
         key("i", "inspect", "Inspect", "List what the model sees"),
         key("slash", "search", "Search", "Search what is hidden from the model"),
         key("o", "sessions", "Sessions", "Choose another session"),
-        key("p", "policy", "Policy", "Set this session's threshold, ratio and profile"),
+        key("p", "policy", "Policy", "Set the threshold, ratio and profile"),
         key("x", "prune", "Prune", "Prune stale outputs now"),
         key("enter", "open", "Open", "Open the block, with its original steps"),
         key("y", "copy", "Copy", "Copy the block's summary", show=False),
         key("e", "edit", "Edit", "Edit the block's summary in $EDITOR", show=False),
         key("u", "unsquash", "Unsquash", "Bring back the blocks that this one merged", show=False),
         key("U", "unfold", "Unfold", "Bring back the steps of the newest block", show=False),
-        key("c", "chart", "Chart", "Show the chart at full size", show=False),
+        key("c", "chart", "Chart", "Show the chart, and why things were pruned", show=False),
         key("l", "lock", "Lock", "Stay on this session, or follow OpenCode again", show=False),
-        key("escape", "drop_range", "Cancel", "Drop the range", show=False),
+        Binding("escape", "drop_range", show=False, priority=True, system=True),
         key("q", "app.quit", "Quit", "Close the pane; Foldline goes on working", show=False),
     ]
 
-    _session = ""
+    def __init__(self) -> None:
+        super().__init__()
+        self._session = ""
+        self._drafts: dict[str, str] = {}  # by block id, so that an edit that was not sent can be taken up again
 
     def body(self) -> ComposeResult:
         yield Masthead()
@@ -141,11 +143,11 @@ class Dashboard(Live):
 
         if not (row := self._block()):
             return
-        failure, text = "", row.block.summary
+        failure, text = "", self._drafts.get(row.block.id, row.block.summary)
         try:
             with self.app.suspend():  # it does not resume after an error, so none may leave it
                 try:
-                    text = edit_text(text)
+                    text = self._drafts[row.block.id] = edit_text(text)
                 except FoldlineError as error:
                     failure = str(error)
         except SuspendNotSupported:

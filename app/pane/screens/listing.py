@@ -7,10 +7,11 @@ from textual.binding import BindingType
 
 from foldline.app.pane import queries
 from foldline.app.pane.reader import Missing, Snapshot
-from foldline.app.pane.screens.base import key, restart
+from foldline.app.pane.screens.base import key
 from foldline.app.pane.screens.original import OnItem, OriginalScreen
 from foldline.core.errors import FoldlineError
 from foldline.widgets.items import Items, Listed
+from foldline.widgets.work import restart
 
 
 class Listing(OnItem):

@@ -21,7 +21,6 @@ from foldline.widgets.sessions import Offered, Sessions
 class Picker(Detail):
     AUTO_FOCUS = "Field"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "choose", "Show", tooltip="Lock the pane to this session"),
         Binding("ctrl+f", "follow", "Follow", priority=True, tooltip="Follow OpenCode's active session again"),
         Binding("down", "move(1)", "Down", show=False, priority=True),
         Binding("up", "move(-1)", "Up", show=False, priority=True),
@@ -81,7 +80,7 @@ class Picker(Detail):
 
     @on(Input.Submitted)
     @on(Sessions.Opened)
-    def action_choose(self) -> None:
+    def _choose(self) -> None:
         if self.is_active and (row := self.sessions.current):
             self.pane.lock(row.id)
             self.dismiss()

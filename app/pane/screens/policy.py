@@ -10,7 +10,7 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Input, Label, Static
 
 from foldline.app.pane import present, queries
-from foldline.app.pane.screens.base import Dialog, restart
+from foldline.app.pane.screens.base import Dialog
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import overrides
 from foldline.core.policy.wording import printable
@@ -23,6 +23,7 @@ from foldline.widgets.field import Field
 from foldline.widgets.gauge import Gauge
 from foldline.widgets.hints import Hints
 from foldline.widgets.lines import line
+from foldline.widgets.work import restart
 
 _PAUSE = 0.3  # in the typing, before a replay starts
 
@@ -30,7 +31,7 @@ _PAUSE = 0.3  # in the typing, before a replay starts
 class Policy(Dialog[None]):
     AUTO_FOCUS = "#threshold"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "apply", "Apply"),
+        Binding("enter", "apply", "Accept"),
         Binding("ctrl+r", "reset", "Reset", priority=True),
         Binding("down,tab", "app.focus_next", "Next", priority=True),
         Binding("up", "app.focus_previous", show=False, priority=True),

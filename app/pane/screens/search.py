@@ -8,13 +8,14 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input
 
 from foldline.app.pane import queries
-from foldline.app.pane.screens.base import key, restart
+from foldline.app.pane.screens.base import key
 from foldline.app.pane.screens.listing import Listing
 from foldline.core.errors import FoldlineError
 from foldline.core.store.recall import MAX_QUERY
 from foldline.widgets.field import Field
 from foldline.widgets.items import Items
 from foldline.widgets.lines import BLANK, entitle, line, muted
+from foldline.widgets.work import restart
 
 _PAUSE = 0.15  # in the typing, before a search starts
 _INVITATION = "Pruned, clipped and folded text."
