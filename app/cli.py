@@ -1,6 +1,7 @@
 """The `foldline` command. It imports only the subcommand that runs, so that each starts quickly."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Collection, Sequence
@@ -59,6 +60,8 @@ def build_parser(load: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     args = build_parser(load=[word for word in words if word in COMMANDS][:1]).parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         code: int | None = _module(args.command or "pane").run(args)
     except FoldlineError as error:

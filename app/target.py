@@ -43,7 +43,7 @@ def block_id(session: Session, name: str) -> str:
 
 def show(text: str) -> None:
     """Escape codes in stored text never reach a terminal; a file or pipe gets the text exactly."""
-    print(printable(text) if sys.stdout.isatty() else text.encode(errors="replace").decode(), flush=True)
+    print(printable(text) if sys.stdout.isatty() else text, flush=True)
 
 
 def run_command(session: Session, command: Command, dry_run: bool = False) -> None:

@@ -1,20 +1,11 @@
+from itertools import pairwise
+
 import pytest
+from helpers import PNG, folded, topics
 
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.script import compress, squash
 from foldline.demo.server import until
-
-PNG = bytes.fromhex(
-    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
-    "0000000d4944415478da6364f8cf500f00038601805a347d6b0000000049454e44ae426082"
-)
-
-
-def folded(opencode, *topics):
-    session = opencode.session()
-    for topic in topics:
-        session.work(4, prompt=f"Work on the {topic}.").fold(topic)
-    return session
 
 
 def test_a_fold_keeps_the_latest_request_and_whole_steps_in_its_tail(opencode):
@@ -104,7 +95,9 @@ def test_a_fold_asked_for_during_the_last_step_still_comes(opencode):
 
 def test_a_prompt_sent_during_a_fold_is_answered(opencode):
     gate, session = Gate(), opencode.session().work(6)
-    session.on(fold=lambda _: Reply(calls=compress("slow").calls, before=gate)).command("compress", "manage", wait=False)
+    session.on(fold=lambda _: Reply(calls=compress("slow").calls, before=gate)).command(
+        "compress", "manage", wait=False
+    )
     with gate:
         session.prompt("One more thing.", wait=False)
 
@@ -139,7 +132,7 @@ def test_no_automatic_fold_comes_within_three_responses_but_the_users_may(openco
 
     asked = [index for index, request in enumerate(session.requests) if request.ask and request.ask.kind == "fold"]
     assert len(asked) >= 3
-    assert all(later - earlier > 3 for earlier, later in zip(asked, asked[1:], strict=False))
+    assert all(later - earlier > 3 for earlier, later in pairwise(asked))
     session.cli("auto", "off")
     blocks = len(session.work(2).fold("one").work(1).fold("two").status()["blocks"])
     assert blocks == len(asked) + 2
@@ -212,7 +205,7 @@ def test_a_bad_range_gets_an_error_and_bounded_retries(opencode, first, last, hi
 
     assert len(session.asks("squash")) == 3
     assert hint in session.requests[-1].outputs[-1]
-    assert [block["topic"] for block in session.status()["blocks"]] == ["a", "b", "c"]
+    assert topics(session) == ["a", "b", "c"]
     assert hint in session.cli("squash", first, last, check=False).stderr
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from foldline.core.policy.overrides import Overrides
 from foldline.core.policy.transcript import Block, Change, Entry, Kind
+from foldline.core.policy.wording import one_line
 from foldline.core.store import paths
 from foldline.core.store.records import Unreadable
 
@@ -111,5 +112,5 @@ def adopt(legacy: Legacy, entries: Sequence[Entry], seqs: dict[str, int], seq_of
 def _block(summary: _Summary, covered: Sequence[Entry], time: float) -> Block:
     steps = [entry.step for entry in covered if entry.kind is Kind.STEP] or [0]
     tokens = sum(part.tokens for entry in covered for part in entry.parts)
-    topic = summary.topic or " ".join(summary.summary[:200].split()[:6])
+    topic = one_line(summary.topic or "Earlier history")
     return Block(summary.anchor_message_id, topic, summary.summary, Change.LEGACY, time, steps[0], steps[-1], tokens)

@@ -60,8 +60,11 @@ def _ranked(session: Session, terms: Sequence[str], phrase: str) -> list[Match]:
     found = [block_original(blocks, index) for index in range(len(blocks))]
     for _, seq, ref, step in rows:
         if row := session.database.row(session.id, seq):
-            found += originals_in(row, ref, step)
-    hidden = (original for original in found if original.ref not in shown and original.source != "recall")
+            originals = list(originals_in(row, ref, step))
+            # An earlier search would match its own query.
+            searched = any(original.source == "recall" for original in originals)
+            found += (original for original in originals[searched:] if original.source != "recall")
+    hidden = (original for original in found if original.ref not in shown)
     matches = (_score(original, weights, phrase) for original in hidden)
     return sorted((match for match in matches if match.score), key=lambda match: (-match.score, -match.original.seq))
 
@@ -91,7 +94,7 @@ def _scan(
     whole = json.dumps(phrase, ensure_ascii=False)[1:-1].encode(errors="replace").lower()
     counts, hits = dict.fromkeys(REF_TYPES, 0), []
     notes = session.database.seqs(session.id, ["compaction"])
-    for seq, kind, raw in session.database.each(_SCAN, session.id, session.history.until):
+    for seq, kind, raw in session.database.each(_SCAN, session.id, session.history.last_seq + 1):
         if prefix := PREFIXES.get(kind):
             counts[prefix] += 1
             text = raw.lower()
