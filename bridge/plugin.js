@@ -245,7 +245,9 @@ async function registerTools(ctx, host) {
 /** @param {Context} ctx  @param {Host} host  @param {Map<string, unknown>} listings  @param {AbortSignal} signal */
 async function follow(ctx, host, listings, signal) {
   const ends = /** @type {const} */ (["session.execution.succeeded", "session.execution.failed", "session.execution.interrupted"])
-  for await (const event of ctx.event.subscribe({ types: [...ends, "session.deleted", "model.updated"], signal })) {
+  const types = /** @type {const} */ ([...ends, "session.deleted", "model.updated"])
+  for await (const event of ctx.event.subscribe({ types, signal })) {
+    if (!types.includes(event.type)) continue // OpenCode 2.1 sends every type
     if (event.type === "model.updated") listings.clear()
     else if (host.heard(event.id)) continue
     else if (event.type === "session.deleted") await host.tell("deleted", event.data.sessionID)

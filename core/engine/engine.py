@@ -79,6 +79,7 @@ class Engine:
             case protocol.Tool():
                 return run_tool(session, event)
             case protocol.Prompt():
+                session.state.refusals = 0
                 return Reply(actions=turns.notices(session, idle=False))
             case protocol.Idle():
                 return Reply(actions=turns.before_idle(session))

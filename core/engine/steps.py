@@ -27,6 +27,8 @@ def before_step(session: Session, request: Request) -> Reply:
     reply = Reply(hide_tools=hidden_tools(session), confirm=session.settings.permission == "ask")
     pruned_from = None
     if session.settings.enabled and not (woken and not _commanded(session)):
+        if request.revision != session.revision:
+            changes.send_copies(session)
         pruned_from = _manage(session, request.has_tools and not reply.hide_tools)
         reply.ask = _ask(session)
     if woken and not reply.ask:
@@ -71,7 +73,6 @@ def hidden_tools(session: Session) -> list[str]:
 def _manage(session: Session, has_tools: bool) -> Entry | None:
     """Prunes, guards and chooses what to ask for. Returns the step from which a prune changed the request."""
     state, step = session.state, session.history.step
-    changes.send_copies(session)
     scale, limits = session.scale, session.limits
     if scale.overhead >= limits.wanted and session.settings.auto:
         changes.notify(session, _overhead_notice(session))

@@ -134,7 +134,7 @@ class Context:
     def shown(self, output: Output, step: int) -> int:
         if self.is_pruned(output, step):
             return STUB_TOKENS
-        return self.hidden.clips.get(output.ref, output.tokens) or STUB_TOKENS
+        return self.hidden.clips.get(output.ref, output.tokens)
 
     def body(self, entry: Entry) -> int:
         return self.hidden.clips.get(entry.ref, entry.tokens)
@@ -151,7 +151,7 @@ class Context:
         if output and self.is_pruned(output, entry.step):
             return Status.PRUNED
         if ref in self.hidden.clips:
-            return Status.CLIPPED if self.hidden.clips[ref] else Status.PRUNED
+            return Status.CLIPPED
         if output is None:
             return Status.PINNED if ref.lstrip("+") in self.hidden.pinned else Status.VERBATIM
         stale = entry.step <= self.stale.through and not output.tiny

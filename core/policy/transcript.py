@@ -110,7 +110,7 @@ class Hidden:
     """Which parts of the entries are left out of the request, and which never may be."""
 
     pruned_through: int = 0
-    clips: Mapping[str, int] = field(default_factory=dict)  # ref: the tokens that it keeps; 0 is the stub
+    clips: Mapping[str, int] = field(default_factory=dict)  # ref: the tokens that it keeps
     pinned: frozenset[str] = frozenset()
     restored: frozenset[str] = frozenset()
 

@@ -12,8 +12,8 @@ from foldline.core.store import paths
 
 END = 2**62  # past every row
 _SESSION = """SELECT id, title, directory, parent_id, fork_session_id, model, revert, time_created,
-    max(time_updated, coalesce(time_busy, 0), coalesce(time_idle, 0), coalesce(time_viewed, 0)) AS active,
-    coalesce(time_busy, 0) > coalesce(time_idle, 0) FROM session_v2"""
+    max(time_updated, coalesce(time_suspended, 0), coalesce(time_idle, 0), coalesce(time_viewed, 0)) AS active,
+    time_suspended IS NOT NULL FROM session_v2"""  # OpenCode sets that for as long as a turn runs
 _ROW = """SELECT id, seq, type, time_created, data,
     (SELECT '[' || group_concat(data) || ']' FROM
         (SELECT data FROM session_part WHERE message_id = session_message.id ORDER BY ordinal))
@@ -77,6 +77,8 @@ class Database:
             raise FoldlineError(f"Cannot open OpenCode's store at {path}: {error}.") from error
         self._connection.text_factory = lambda raw: raw.decode(errors="replace")
         self.all(f"{_SESSION} LIMIT 0")
+        if not self.all("PRAGMA table_info(session_part)"):  # OpenCode 2.1 has none
+            self.all("CREATE TEMP VIEW session_part (message_id, ordinal, data) AS SELECT '', 0, '' WHERE 0")
         self.all(f"{_ROW} LIMIT 0", "")
 
     def close(self) -> None:

@@ -148,13 +148,13 @@ class Session:
     def _count_response(self) -> None:
         state, sent = self.state, self.state.sent
         row = self.database.nth(self.id, ["assistant"], 1, after=sent.seq) if sent else None
-        if sent is None or row is None or row.seq > self.history.last_seq:
+        if sent is None or row is None or row.seq > self.history.last_seq or "error" in row.data:
             return
         usage = usage_of(row)
         reading = Reading(sent.model, sent.step, usage.prompt, sent.estimate, sent.checkpoint)
         tools = {part["name"] for part in row.data["content"] if part["type"] == "tool"}
         state.sent, state.reading = None, reading if reading.credible else state.reading
-        state.refusals = state.refusals if "error" in row.data else 0
+        state.refusals = 0
         state.tally = state.tally.answered(usage, self.model, summary=sent.asking and tools <= OWN_TOOLS)
 
     def _read_state(self) -> None:
