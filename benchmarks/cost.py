@@ -82,8 +82,7 @@ def reference(playback: Playback) -> None:
         context = playback.context = context.pruned(context.stale.through)
     due = playback.scale.size(context) >= min(settings.ratio * playback.model.window, settings.threshold)
     if due and (span := fold.span(context, settings.protected_turns)):
-        blocks = slice(len(context.blocks), None)
-        playback.commit(Change.FOLD, blocks, playback.summarize(Change.FOLD), span.last_step)
+        playback.commit(Change.FOLD, playback.summarize(Change.FOLD, span.tokens), last_step=span.last_step)
 
 
 def best_schedule(work: Recording, tariff: Tariff) -> set[int]:

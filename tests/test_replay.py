@@ -65,6 +65,16 @@ def test_the_predicted_bill_is_within_three_percent_of_the_metered_one(metered, 
     assert result["steps"] == 46
 
 
+def test_lean_folds_far_below_the_limit_and_for_the_predicted_bill(metered):
+    session = metered.session("anthropic/claude-sonnet-4").work(steps=1)
+    session.cli("auto", "profile", "lean")
+    session.work(steps=40, output_chars=200, text_chars=2_400)
+    policies = replay(session)["policies"]
+
+    assert (policies["exact"]["summaries"], policies["lean"]["summaries"], len(session.asks("fold"))) == (0, 1, 1)
+    assert policies["lean"]["bill"] == pytest.approx(session.bill, rel=0.03)
+
+
 def test_a_fold_that_the_user_asked_for_is_not_part_of_the_work(metered):
     plain, folded = (metered.session().work(steps=8) for _ in range(2))
     folded.fold("parser")

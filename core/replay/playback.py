@@ -1,7 +1,8 @@
 """Plays a recording, request by request, under one policy, and keeps the bill."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import count
 
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
@@ -55,6 +56,7 @@ class Playback:
         self.last_change: Change | None = None
         self.folded_at = -fold.COOLDOWN
         self._unbilled = unbilled
+        self._names = map(label, count())
         self._cache = Cache(model.tariff, recording.scale.fixed)
         self._time = self._bill = self._answers = 0.0
         self._folds = self._squashes = self._peak = self.step = 0
@@ -93,9 +95,9 @@ class Playback:
             self._peak = max(self._peak, size)
         return size
 
-    def summarize(self, change: Change) -> int:
-        """Pays for one summary, and gives its size."""
-        tokens = summary_tokens(self.model, self.recording.summary)
+    def summarize(self, change: Change, covered: int) -> int:
+        """Pays for one summary of `covered` tokens, and gives its size."""
+        tokens = min(summary_tokens(self.model, self.recording.summary), covered // 2)
         if self.model.local:
             tokens = min(tokens, self.settings.local.summary_max_tokens)
         self._request(ASK_TOKENS)
@@ -105,13 +107,13 @@ class Playback:
             self._folds += change is not Change.SQUASH
         return tokens
 
-    def commit(self, change: Change, replaced: slice, tokens: int, last_step: int = 0) -> None:
-        """Puts one new block in place of the `replaced` ones, and of the history up to `last_step`."""
-        context = self.context
-        blocks, head = list(context.blocks), context.entries[: len(context.blocks)]
-        blocks[replaced] = [Block("", "", "", change, self._time, 0, last_step, 0)]
-        head[replaced] = [Entry(label(len(blocks)), Kind.BLOCK, 0, tokens)]
-        entries, hidden = fold.cut(context.entries, context.hidden, last_step or -1, head)
-        self.context, self.last_change = context.rebuilt(entries, tuple(blocks), hidden), change
-        if last_step:
+    def commit(self, change: Change, tokens: int, replaced: Collection[Block] = (), last_step: int = 0) -> None:
+        """Puts a new block in place of the `replaced` ones, and of the history up to `last_step`."""
+        context, name = self.context, next(self._names)
+        kept = [pair for pair in zip(context.blocks, context.entries, strict=False) if pair[0] not in replaced]
+        new = Block(name, "", "", change, self._time, 0, last_step, 0), Entry(name, Kind.BLOCK, 0, tokens, id=name)
+        blocks, head = zip(*([new, *kept] if change is Change.SQUASH else [*kept, new]), strict=True)
+        entries, hidden = fold.cut(context.entries, context.hidden, last_step, head)
+        self.context, self.last_change = context.rebuilt(entries, blocks, hidden), change
+        if change in (Change.FOLD, Change.HANDOFF):
             self.folded_at = self.step

@@ -1,11 +1,14 @@
 """What happens before each step: under OpenCode's own compaction, and under Foldline."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 
 from foldline.core.policy import fold
 from foldline.core.policy.decide import Decision, Moment, decide, tail_steps
+from foldline.core.policy.guard import Rescue, plan_rescue
+from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due
-from foldline.core.policy.transcript import Change
+from foldline.core.policy.transcript import Block, Change
 from foldline.core.replay.playback import Playback
 
 NATIVE_RATIO = 0.9
@@ -19,40 +22,55 @@ def native(playback: Playback) -> None:
     kept = min(NATIVE_KEEPS, window // 4) / scale.ratio
     covered = bisect_left(context.steps, context.tokens - kept, key=context.offsets.__getitem__)
     if span := fold.span(context, len(context.steps) - covered):
-        playback.commit(Change.FOLD, slice(None), playback.summarize(Change.FOLD), span.last_step)
+        playback.commit(Change.FOLD, playback.summarize(Change.FOLD, span.tokens), context.blocks, span.last_step)
 
 
 def managed(playback: Playback) -> None:
     """The engine's decisions, with a model that always writes the summary that it is asked for."""
     model, settings = playback.model, playback.settings
-    may_fold = playback.step - playback.folded_at >= fold.COOLDOWN and settings.permission != "deny"
-    if not _apply(playback, Moment(playback.idle, may_fold)).fold:
-        return
-    if span := fold.span(playback.context, tail_steps(model, settings)):
+    has_tools = settings.permission != "deny"
+    may_fold = playback.step - playback.folded_at >= fold.COOLDOWN and (has_tools or model.local)
+    folding = _apply(playback, Moment(playback.idle, may_fold)).fold
+    if folding and (span := fold.span(playback.context, tail_steps(model, settings))):
         change = Change.HANDOFF if model.local else Change.FOLD
-        blocks = len(playback.context.blocks)
-        _checkpoint(playback, change, slice(blocks, None), playback.summarize(change), span.last_step)
-    while squash_due(playback.context, playback.last_change, model.window):
+        earlier_handoffs = [block for block in playback.context.blocks if block.origin is change is Change.HANDOFF]
+        _checkpoint(playback, change, playback.summarize(change, span.tokens), earlier_handoffs, span.last_step)
+    elif not folding and not (has_tools and _squash_due(playback)):
+        return
+    while has_tools and _squash_due(playback):
         _apply(playback, Moment(asking=True))
-        older_half = slice(max(len(playback.context.blocks) // 2, 2))
-        _checkpoint(playback, Change.SQUASH, older_half, playback.summarize(Change.SQUASH))
+        context = playback.context
+        older_half = context.blocks[: max(len(context.blocks) // 2, 2)]
+        tokens = playback.summarize(Change.SQUASH, context.offsets[len(older_half)])
+        _checkpoint(playback, Change.SQUASH, tokens, older_half)
     _apply(playback, Moment(may_fold=False))
+
+
+def _squash_due(playback: Playback) -> bool:
+    return squash_due(playback.context, playback.last_change, playback.model.window)
 
 
 def _apply(playback: Playback, moment: Moment) -> Decision:
     decision = decide(playback.context, playback.scale, playback.model, playback.settings, moment)
     if decision.prune:
         playback.context = playback.context.pruned(decision.prune.through)
-    if rescue := decision.rescue:
-        playback.context = playback.context.hiding(rescue.hidden)
-        if shed := rescue.shed:
-            blocks = playback.context.blocks
-            extends = bool(blocks) and blocks[-1].origin is Change.GUARD
-            _checkpoint(playback, Change.GUARD, slice(len(blocks) - extends, None), shed.budget, shed.span.last_step)
+    if decision.rescue:
+        _guard(playback, decision.rescue)
+        # A second pass, as in the engine: the first only guesses what its cut leaves.
+        bounds = limits(playback.context, playback.scale, playback.model, playback.settings)
+        _guard(playback, plan_rescue(playback.context, playback.scale, bounds, asking=False))
     return decision
 
 
-def _checkpoint(playback: Playback, change: Change, replaced: slice, tokens: int, last_step: int = 0) -> None:
-    playback.commit(change, replaced, tokens, last_step)
+def _guard(playback: Playback, rescue: Rescue | None) -> None:
+    if rescue:
+        playback.context = playback.context.hiding(rescue.hidden)
+        if shed := rescue.shed:
+            extended = [block for block in playback.context.blocks[-1:] if block.origin is Change.GUARD]
+            _checkpoint(playback, Change.GUARD, shed.budget, extended, shed.span.last_step)
+
+
+def _checkpoint(playback: Playback, change: Change, tokens: int, replaced: Sequence[Block], last_step: int = 0) -> None:
+    playback.commit(change, tokens, replaced, last_step)
     if playback.context.stale.tokens and not playback.model.local:
         playback.context = playback.context.pruned(playback.context.stale.through)
