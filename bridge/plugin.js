@@ -1,179 +1,21 @@
-// The OpenCode plugin. It reports to the engine and does what that says; its only decisions are for when that is away.
-import { existsSync } from "node:fs"
-import { positionsOf, rewrite } from "./anthropic.js"
-import { Engine } from "./engine.js"
-import { arrange, checkpointIn, edit, isMarker, revive } from "./shape.js"
-
-const OWN_TOOLS = TEXT.tools.map((tool) => tool.name)
-const REMEMBERED_SESSIONS = 64
-const NATIVE_AT = 0.85
-
-/** OpenCode sets a plugin up once per project, and again whenever it is reloaded. All of those share this. */
-class Host {
-  /** @param {Context} ctx */
-  constructor(ctx) {
-    this.build = INSTALL.build + INSTALL.python
-    this.ctx = ctx // any project's will do: the session API is the process's
-    /** @type {Set<string>} */
-    this.directories = new Set()
-    /** @type {Map<string, SessionState>} */
-    this.sessions = new Map()
-    /** @type {Set<string>} */
-    this.events = new Set()
-    const hello = () => ({ ...INSTALL, host: process.pid, version: ctx.app.version, directories: [...this.directories] })
-    this.engine = new Engine(hello, (actions) => this.act(actions))
-  }
-
-  /** @param {string} id */
-  state(id) {
-    const state = this.sessions.get(id) ?? {}
-    this.sessions.delete(id)
-    if (this.sessions.set(id, state).size > REMEMBERED_SESSIONS) this.sessions.delete([...this.sessions.keys()][0])
-    return state
-  }
-
-  /** Whether another project's plugin has had this event. @param {string} id */
-  heard(id) {
-    if (this.events.has(id)) return true
-    if (this.events.add(id).size > 1000) this.events.delete([...this.events][0])
-    return false
-  }
-
-  /** @param {Action[]} actions */
-  async act(actions = []) {
-    for (const { call, input } of actions) {
-      if (call === "compact" && input.id) this.state(input.sessionID).committing = true
-      await this.ctx.session[call](input).catch(() => {})
-    }
-  }
-
-  /** @param {string} type  @param {string} session */
-  async tell(type, session, details = {}) {
-    const reply = await this.engine.ask(() => ({ type, session, ...details }))
-    await this.act(reply?.actions)
-    return reply
-  }
-
-  /** Why the session is unmanaged, if that is more than a passing absence. @param {Reply | undefined} reply */
-  trouble(reply) {
-    if (reply?.error) return `${reply.error} ${TEXT.unmanaged}`
-    return !reply && this.engine.down ? `${TEXT.engineDown} ${TEXT.unmanaged}` : ""
-  }
-
-  /** @param {string} sessionID  @param {Reply | undefined} reply */
-  async warn(sessionID, reply, again = false) {
-    const description = this.trouble(reply)
-    const state = this.state(sessionID)
-    if (!description || (state.warned && !again)) return
-    state.warned = true
-    const input = { sessionID, text: TEXT.marker, description, resume: false, metadata: { foldline: {} } }
-    await this.act([{ call: "synthetic", input }])
-  }
-}
-
-/** @param {Context} ctx */
-function hostFor(ctx) {
-  const shared = /** @type {Record<symbol, Host | undefined>} */ (/** @type {unknown} */ (globalThis))
-  const key = Symbol.for("foldline.host")
-  if (shared[key]?.build !== INSTALL.build + INSTALL.python || shared[key].engine.stopped) {
-    shared[key]?.engine.stop()
-    shared[key] = new Host(ctx)
-  }
-  const host = shared[key]
-  host.ctx = ctx
-  host.directories.add(ctx.location.directory)
-  if (host.engine.child) host.engine.greet()
-  else host.engine.start()
-  return host
-}
-
-/** Only limits and prices: an entry also holds the provider's key. @param {any} model  @param {string} key */
-function listingOf(model, key) {
-  const cost = model?.cost?.find((/** @type {any} */ tier) => !tier.tier)
-  const ttl = /^(\d+)([smh])$/.exec(model?.settings?.cache?.ttl ?? "")
-  return {
-    key,
-    context: model?.limit?.context ?? 0,
-    input_limit: model?.limit?.input ?? 0,
-    output_limit: model?.limit?.output ?? 0,
-    input_price: cost?.input ?? 0,
-    output_price: cost?.output ?? 0,
-    read_price: cost?.cache?.read ?? 0,
-    write_price: cost?.cache?.write ?? 0,
-    anthropic_api: /anthropic/.test(model?.package ?? ""),
-    cache_seconds: ttl ? Number(ttl[1]) * 60 ** "smh".indexOf(ttl[2]) : 0,
-    loopback: /^https?:\/\/(localhost|127\.|\[::1\])/.test(model?.settings?.baseURL ?? ""),
-    catalogued: Boolean(model?.time?.released),
-  }
-}
+// The OpenCode plugin: its hooks, tools and command. It reports to the engine and does what that says.
+import { rewrite } from "./anthropic.js"
+import { Host } from "./host.js"
+import { listingOf, OWN_TOOLS, shapeRequest } from "./request.js"
 
 /** A hook that throws fails the user's turn. @template T  @param {(event: T) => Promise<unknown>} hook */
 const safely = (hook) => async (/** @type {T} */ event) => void (await hook(event).catch(() => {}))
 
-/** @param {Context} ctx  @param {Host} host */
-function requestHooks(ctx, host) {
-  /** @type {Map<string, ReturnType<typeof listingOf>>} */
-  const listings = new Map()
-
-  /** @param {import("@opencode/plugin/promise/session").SessionCompaction} event  @param {string} purpose */
-  async function shapeRequest(event, purpose) {
-    const state = host.state(event.sessionID)
-    const key = `${event.model.providerID}/${event.model.id}`
-    if (!listings.has(key)) {
-      const models = await ctx.model.list().then(({ data }) => data, () => [])
-      listings.set(key, listingOf(models.find((model) => `${model.providerID}/${model.id}` === key), key))
-    }
-    const model = listings.get(key)
-    const fixed = event.system.map((part) => part.text).join("\n") + JSON.stringify(event.tools)
-    const answer = await host.engine.ask(() => ({
-      type: "request",
-      session: event.sessionID,
-      purpose,
-      model,
-      has_tools: "compress" in event.tools,
-      max_tokens: event.options.maxTokens ?? 0,
-      fixed: state.fixed === fixed && state.generation === host.engine.generation ? null : fixed,
-      revision: state.shape?.revision ?? "",
+/** @param {Context} ctx  @param {Host} host  @param {Map<string, Listing>} listings */
+async function registerRequests(ctx, host, listings) {
+  for (const [hook, purpose] of /** @type {const} */ ([["context", "step"], ["generate", "side"], ["compaction", "compaction"]])) {
+    await ctx.session.hook(hook, safely(async (event) => {
+      const key = `${event.model.providerID}/${event.model.id}`
+      const model = listings.get(key) ?? (await listingOf(ctx, key))
+      listings.set(key, model)
+      await shapeRequest(host, event, purpose, model)
     }))
-    const reply = answer?.error ? undefined : answer
-    if (reply && purpose === "step") Object.assign(state, { fixed, generation: host.engine.generation, reply })
-    if (reply?.shape && purpose === "step") state.shape = reply.shape
-
-    const raw = /** @type {Message[]} */ (/** @type {unknown} */ (event.messages))
-    const checkpoint = checkpointIn(raw)
-    const held = state.shape?.base === (checkpoint?.id ?? "") ? state.shape : undefined
-    /** @type {Partial<Shape>} */
-    const shape = reply?.shape ?? held ?? { edits: checkpoint?.edits }
-    const arranged = arrange(raw, key, shape)
-    if (purpose === "compaction") {
-      const ours = reply || state.committing
-      state.committing = false
-      if (ours && shape.checkpoint) {
-        const { summary, metadata } = shape.checkpoint
-        const foldline = { ...metadata.foldline, messages: JSON.parse(JSON.stringify(arranged)) }
-        event.result = { summary, metadata: { ...metadata, keepID: undefined, foldline } }
-        return
-      }
-    }
-    const messages = await revive(edit(arranged, shape.edits ?? {}), raw[0]?.constructor)
-    if (reply?.ask) messages.push({ role: "user", content: [{ type: "text", text: reply.ask }] })
-    const woken = isMarker(raw[raw.length - 1])
-    event.messages = /** @type {any} */ (messages)
-    const { hide_tools = [], caching } = reply ?? state.reply ?? {}
-    for (const name of host.trouble(answer) ? OWN_TOOLS : hide_tools) delete event.tools[name]
-    if (reply?.max_tokens) event.options.maxTokens = reply.max_tokens
-    state.positions = caching && positionsOf(messages, caching)
-    if (reply?.debug) void host.tell("snapshot", event.sessionID, { request: { system: event.system, messages } })
-    if (reply) return host.act(reply.actions)
-    if (purpose !== "step") return
-    const input = { sessionID: event.sessionID }
-    if (woken && messages.at(-1)?.role === "assistant") return host.act([{ call: "interrupt", input }])
-    const size = (fixed + JSON.stringify(messages, (name, value) => (name === "data" || name === "uri" ? "" : value))).length / 3
-    const window = Math.min(model?.context || 131072, model?.input_limit || Infinity)
-    if (host.trouble(answer) && size > NATIVE_AT * window && messages.length > 4) await host.act([{ call: "compact", input }])
   }
-
-  return { listings, shapeRequest }
 }
 
 /** @param {Context} ctx  @param {Host} host */
@@ -263,11 +105,9 @@ export default {
   id: "foldline",
   /** @param {Context} ctx */
   async setup(ctx) {
-    const host = hostFor(ctx)
-    const { listings, shapeRequest } = requestHooks(ctx, host)
-    await ctx.session.hook("context", safely((event) => shapeRequest(event, "step")))
-    await ctx.session.hook("generate", safely((event) => shapeRequest(event, "side")))
-    await ctx.session.hook("compaction", safely((event) => shapeRequest(event, "compaction")))
+    const host = Host.join(ctx)
+    const listings = new Map()
+    await registerRequests(ctx, host, listings)
     await ctx.session.hook("prompt", safely(async ({ sessionID }) => host.warn(sessionID, await host.tell("prompt", sessionID))))
     await ctx.session.hook("experimental.idle", safely(({ sessionID }) => host.tell("idle", sessionID)))
     await registerHttp(ctx, host)
@@ -283,7 +123,7 @@ export default {
     follow(ctx, host, listings, events.signal).catch(() => {})
     return () => {
       events.abort()
-      if (!existsSync(INSTALL.path)) host.engine.stop()
+      host.close(ctx.location.directory)
     }
   },
 }

@@ -1,6 +1,8 @@
 // The bridge's own types. The engine's side of each is in core/engine/protocol.py.
 
 type Context = import("@opencode/plugin").Plugin.Context
+type RequestEvent = import("@opencode/plugin/promise/session").SessionCompaction
+type Listing = Awaited<ReturnType<typeof import("./request.js").listingOf>>
 
 /** Written above the bridge when it is installed. */
 declare const INSTALL: { python: string; build: string; path: string; project: boolean }

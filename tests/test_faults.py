@@ -85,7 +85,7 @@ export default { id: "killer", async setup(ctx) {
   await ctx.tool.hook("execute.before", (event) => void (event.tool === "compress" && stop("called")))
   await ctx.tool.hook("execute.after", (event) => void (event.tool === "compress" && stop("accepted")))
   await ctx.session.hook("compaction", () => stop("committing"))
-  await ctx.session.hook("context", (event) => stop(event.messages.at(-1).content[0].text?.startsWith("<foldline") ? "asked" : ""))
+  await ctx.session.hook("context", (event) => void (JSON.stringify(event.messages).includes("<fold") && stop("asked")))
 } }
 """
 

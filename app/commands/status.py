@@ -33,11 +33,11 @@ def _line(view: View) -> str:
     """Figures only: a status bar would read a `#` in a title as a format."""
     figures, percent = view.figures, reports.percent(view)
     filled = min(round(percent / 20), 5)
-    size = f"{'' if view.reported else '~'}{tokens(figures.tokens)}/{tokens(figures.limits.window)}{'?' * view.model.assumed}"
-    blocks = [plural(len(view.blocks), "block")] if view.blocks else []
-    return " · ".join(
-        (f"{'▰' * filled}{'▱' * (5 - filled)} {percent}% {size}", *blocks, *["auto off"] * (not view.settings.auto))
-    )
+    about, assumed = "" if view.reported else "~", "?" if view.model.assumed else ""
+    size = f"{about}{tokens(figures.tokens)}/{tokens(figures.limits.window)}{assumed}"
+    blocks = plural(len(view.blocks), "block") if view.blocks else ""
+    words = (f"{'▰' * filled}{'▱' * (5 - filled)} {percent}% {size}", blocks, "" if view.settings.auto else "auto off")
+    return " · ".join(filter(None, words))
 
 
 def _record(view: View) -> dict[str, object]:

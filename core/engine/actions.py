@@ -1,6 +1,7 @@
 """What the engine has the bridge do in a session."""
 
 from foldline.core.engine.protocol import Action
+from foldline.core.policy.wording import tokens
 from foldline.core.store import bridge
 from foldline.core.store.checkpoint import OWN_ID, new_id
 from foldline.core.store.session import Session
@@ -14,6 +15,12 @@ def marker(session: Session, shown: str, wake: bool = False, idle: bool = False,
     facts = {"idle_at": session.history.last_seq} if idle else {"resumes": resumes}
     details = {"text": bridge.texts()["marker"], "description": shown, "metadata": {"foldline": facts}, "resume": wake}
     return Action("synthetic", {"sessionID": session.id, **details})
+
+
+def settled(session: Session) -> Action:
+    """Follows the checkpoint of an idle session. OpenCode's `/compact` does nothing straight after a checkpoint."""
+    size, window = session.scale.size(session.context), session.model.window
+    return marker(session, f"Foldline: the context is now about {tokens(size)} of {tokens(window)} tokens.", idle=True)
 
 
 def say(session: Session, text: str, shown: str) -> Action:

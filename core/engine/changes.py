@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from foldline.core.engine import log
 from foldline.core.engine.mechanical import mechanical_cut
-from foldline.core.policy.guard import Rescue
+from foldline.core.policy.guard import Rescue, plan_rescue
 from foldline.core.policy.prune import Prune, Reason
 from foldline.core.policy.transcript import Change
 from foldline.core.store import commands, paths
 from foldline.core.store.checkpoint import Cut
-from foldline.core.store.compose import missing
+from foldline.core.store.compose import Composed, missing
 from foldline.core.store.journal import Mark
 from foldline.core.store.proposals import rewritten_tokens
 from foldline.core.store.session import Session
@@ -29,7 +29,15 @@ def _writing(session: Session) -> Iterator[None]:
         )
 
 
+def note_problems(session: Session) -> None:
+    """Each is told once, and again if it comes back after being fixed."""
+    state, problems = session.state, session.problems
+    state.untold += (f"Foldline: {problem}" for problem in problems if problem not in state.problems)
+    state.problems = list(problems)
+
+
 def save(session: Session) -> None:
+    note_problems(session)
     with _writing(session):
         session.save()
 
@@ -90,6 +98,15 @@ def rescue_changes(session: Session, rescue: Rescue) -> tuple[Mark, Cut | None]:
         reason=f"{', '.join(rescue.actions)}: {why}",
     )
     return replace(mark, freed=size - scale.size(session.compose([mark], [cut] if cut else []).context)), cut
+
+
+def fitted(session: Session) -> Composed:
+    """The context as the guard would leave it, with nothing recorded."""
+    rescue = plan_rescue(session.context, session.scale, session.limits, asking=True)
+    if rescue is None:
+        return Composed(session.context, session.supplied)
+    mark, cut = rescue_changes(session, rescue)
+    return session.compose([mark], [cut] if cut else [])
 
 
 def finish(command_id: str, stage: commands.Stage, message: str) -> None:

@@ -38,7 +38,7 @@ def clean_up(database: Database) -> None:
     _remove(logs_dir().glob("*"), 14 * _DAY)
     _remove(sorted(logs_dir().glob("*.json"), key=lambda path: path.suffixes)[:-_KEPT_SNAPSHOTS])
     gone = (engine for engine in records.read_all(engines.engines_dir(), engines.Presence) if not engine.alive)
-    _remove(engines.presence_path(engine.host) for engine in gone)
+    _remove(engine.path for engine in gone)
     # Providers change, so what was learnt from a refusal is put to the test again.
     learnt = (model for model in models.known_models() if model.learnt_limit or model.refuses_clearing)
     _remove((models.listing_path(model.key) for model in learnt), 7 * _DAY)

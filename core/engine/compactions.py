@@ -45,9 +45,7 @@ def _make_room(session: Session) -> None:
 
 def side_request(session: Session) -> Reply:
     """The managed view, made to fit if need be, with nothing recorded."""
-    rescue = plan_rescue(session.context, session.scale, session.limits, asking=True)
-    mark, cut = changes.rescue_changes(session, rescue) if rescue else (None, None)
-    composed = session.compose([mark] if mark else [], [cut] if cut else [])
+    composed = changes.fitted(session)
     size = session.scale.size(composed.context)
     return Reply(
         shape=shape.shape_of(session, composed, revision=""),

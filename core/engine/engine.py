@@ -34,6 +34,10 @@ class Engine:
     def database(self) -> Database:
         return Database()
 
+    @property
+    def _host(self) -> int:
+        return self.presence.host if self.presence else 0
+
     def session(self, session_id: str, listing: Listing | None = None) -> Session:
         if session := self._sessions.pop(session_id, None):
             session.refresh(listing)
@@ -47,14 +51,20 @@ class Engine:
     def introduce(self, hello: protocol.Hello) -> None:
         started = engines.start_time(hello.host)
         self.presence = engines.Presence(
-            os.getpid(), hello.host, started, hello.build, hello.version, tuple(hello.directories), hello.project
+            os.getpid(),
+            hello.host,
+            started,
+            hello.build,
+            hello.version,
+            tuple(hello.directories),
+            all(hello.bridges.values()),
         )
         self.announce()
 
     def announce(self) -> None:
         if self.presence:
             with suppress(OSError):
-                records.write(engines.presence_path(self.presence.host), self.presence)
+                records.write(self.presence.path, self.presence)
 
     def handle(self, event: protocol.Event) -> Reply:
         if isinstance(event, protocol.Deleted):
@@ -103,7 +113,7 @@ class Engine:
             return compactions.before_compaction(session)
         if request.purpose == "side":
             return compactions.side_request(session)
-        session.state.host, session.state.model = self.presence.host if self.presence else 0, request.model.key
+        session.state.host = self._host
         for command in commands.queued():
             if command.session == session.id and commands.claim(command):
                 self._run(session, command, working=True)
@@ -143,7 +153,7 @@ class Engine:
         return self._run(session, command, is_working(session))
 
     def _run(self, session: Session, command: Command, working: bool) -> list[Action]:
-        session.state.host = self.presence.host if self.presence else 0
+        session.state.host = self._host
         try:
             outcome, todo = run_command(session, command, working)
         except FoldlineError as error:

@@ -34,7 +34,7 @@ def run_command(session: Session, command: Command, working: bool) -> tuple[str,
     if proposal.cut is None or working or session.history.bare:
         return proposal.outcome, []  # a cut holds from now on, and is committed with the next step
     state.waiting[command.id] = proposal.outcome
-    return "", [actions.marker(session, "Foldline: done.", idle=True), actions.commit(session)]
+    return "", [actions.settled(session), actions.commit(session)]
 
 
 def resume_command(session: Session, command: Command) -> list[Action]:

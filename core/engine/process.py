@@ -7,7 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -20,6 +22,8 @@ from foldline.core.store.database import StoreBusy
 from foldline.core.store.files import private_dir, write_atomically
 
 _PATIENCE = 30  # seconds of work on one event for which the bridge is told to keep waiting
+_RELOAD_SECONDS = 10
+_OUTDATED = "Foldline's bridge is from another version. Run `foldline install`, and restart OpenCode."
 
 
 class Process:
@@ -28,7 +32,7 @@ class Process:
         self._turn = threading.Lock()  # one event or command at a time
         self._output = threading.Lock()
         self._busy_since = 0.0
-        self._mismatch = ""
+        self._outdated_since = 0.0
         self._installed = records.stamp(Path(__file__))
 
     def serve(self) -> None:
@@ -38,18 +42,20 @@ class Process:
             if data["type"] in ("prompt", "slash") and records.stamp(Path(__file__)) != self._installed:
                 return  # Foldline was upgraded. The bridge starts the new engine and repeats the event.
             with self._working():
-                reply = self._guarded(data.get("session", ""), lambda data=data: self._handle(data))  # type: ignore[misc]
+                reply = self._guarded(data.get("session", ""), partial(self._handle, data))
             self._send({"id": data.get("id", 0), **msgspec.to_builtins(reply)})
         with self._working(), suppress(OSError):
             mine = self._engine.presence
             if mine and mine in records.read_all(engines.engines_dir(), engines.Presence):
-                engines.presence_path(mine.host).unlink()
+                mine.path.unlink()
 
-    def _handle(self, data: dict[str, object]) -> Reply:
+    def _handle(self, data: dict[str, Any]) -> Reply:
         if data["type"] == "hello" and data.get("build") != bridge.build():
-            self._mismatch = _replace_bridge(Path(str(data.get("path"))), bool(data.get("project")))
-        if self._mismatch:
-            return Reply(error=self._mismatch)
+            self._outdated_since = time.monotonic()
+            _replace_bridges(data["bridges"])
+        if self._outdated_since:
+            reloading = time.monotonic() - self._outdated_since < _RELOAD_SECONDS
+            return Reply(away=True) if reloading else Reply(error=_OUTDATED)
         event: protocol.Event = msgspec.convert(data, protocol.Event)
         if not isinstance(event, protocol.Hello):
             return self._engine.handle(event)
@@ -103,31 +109,29 @@ class Process:
 
         engine, queue = self._engine, commands.commands_dir("queued")
         self._act(engine.recover_commands)
+        self._act(engine.take_commands)
         while True:
             try:
                 private_dir(queue)
-                # The first, short wait picks up what was queued before the watch began.
-                for timeout in (1, 5_000):
-                    for _ in watch(
-                        queue, watch_filter=None, debounce=20, step=10, rust_timeout=timeout, yield_on_timeout=True
-                    ):
-                        self._act(engine.take_commands)
-                        self._act(engine.tidy)
-                        if timeout == 1 or not queue.is_dir():
-                            break
+                # The timeout picks up what was queued while the watch began, or left to an engine that has gone.
+                for _ in watch(
+                    queue, watch_filter=None, debounce=20, step=15, rust_timeout=1000, yield_on_timeout=True
+                ):
+                    self._act(engine.take_commands)
+                    self._act(engine.tidy)
+                    if not queue.is_dir():
+                        break
             except OSError:
                 time.sleep(5)
             self._act(engine.announce)
 
 
-def _replace_bridge(path: Path, project: bool) -> str:
-    """OpenCode reloads the file, and the new bridge starts an engine of its own."""
-    try:
-        if bridge.stamp_of(path):
-            write_atomically(path, bridge.render(path, project))
-    except OSError as error:
-        return f"Foldline's bridge is out of date, and {path} cannot be replaced: {error.strerror}. Run `foldline install`."
-    return "Foldline is being upgraded."
+def _replace_bridges(bridges: dict[str, bool]) -> None:
+    """OpenCode reloads a changed file, and the new bridge starts an engine of its own."""
+    for name, project in bridges.items():
+        with suppress(OSError):
+            if bridge.stamp_of(Path(name)):
+                write_atomically(Path(name), bridge.render(Path(name), project))
 
 
 def main() -> None:

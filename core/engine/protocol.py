@@ -20,8 +20,7 @@ class Hello(_Event):
     """Sent at the start, and again for each new project directory."""
 
     build: str
-    path: str
-    project: bool
+    bridges: dict[str, bool]  # each file, and whether it is one project's. Any later engine must understand these two
     host: int
     version: str
     directories: list[str]

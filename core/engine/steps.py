@@ -8,8 +8,11 @@ from foldline.core.engine import actions, asks, changes, shape
 from foldline.core.engine.protocol import Reply, Request
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import fold
+from foldline.core.policy.context import Context
 from foldline.core.policy.decide import Moment, decide
 from foldline.core.policy.guard import Rescue, plan_rescue
+from foldline.core.policy.settings import Settings
+from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due
 from foldline.core.policy.transcript import OWN_TOOLS, Change, Entry, Kind
 from foldline.core.store.session import Session
@@ -20,42 +23,47 @@ _NATIVE_AT = 0.85  # of the window, when Foldline is switched off
 
 
 def before_step(session: Session, request: Request) -> Reply:
-    state, woken = session.state, session.history.woken
+    state, woken, enabled = session.state, session.history.woken, session.settings.enabled
     asks.settle(session)
-    if not session.settings.enabled:
-        asks.abandon(session, "Foldline was switched off.")
     reply = Reply(hide_tools=hidden_tools(session), confirm=session.settings.permission == "ask")
     pruned_from = None
-    if session.settings.enabled and not (woken and not _commanded(session)):
+    if not enabled:
+        asks.abandon(session, "Foldline was switched off.")
+    elif _commanded(session) or not woken:
         if request.revision != session.revision:
             changes.send_copies(session)
         pruned_from = _manage(session, request.has_tools and not reply.hide_tools)
         reply.ask = _ask(session)
     if woken and not reply.ask:
         return _stop(session)
-    if not state.cuts and not woken:
-        finish_waiting(session)
-    size, limits = session.scale.size(session.context), session.limits
     if state.cuts:
         reply.actions.append(actions.commit(session))
-    elif not session.settings.enabled and size >= _NATIVE_AT * limits.window and len(session.context.steps) > 1:
-        reply.actions.append(actions.compact_natively(session))
+    elif not woken:
+        finish_waiting(session)
     if request.revision != session.revision:
         reply.shape = shape.committing(session) if state.cuts else shape.current(session)
-    reply.caching = (
-        shape.caching_of(session, pruned_from)
-        if session.context.hidden.pruned_through or session.settings.enabled
-        else None
-    )
+    context = session.context if enabled else _leave_to_opencode(session, reply)
+    if enabled or context.hidden.pruned_through:
+        reply.caching = shape.caching_of(session, pruned_from)
     reply.own_tools_only, reply.debug = woken, session.settings.debug
     asked = session.count(reply.ask) if reply.ask else 0
-    reply.max_tokens = _max_tokens(session, request.max_tokens, size + asked)
-    history, estimate = session.history, state.fixed + session.context.tokens + asked
-    state.sent = Sent(
-        history.last_seq, history.step + 1, session.model.key, estimate, session.checkpoint_id, bool(asked)
-    )
+    reply.max_tokens = _max_tokens(session, request.max_tokens, session.scale.size(context) + asked)
+    seq, step, estimate = session.history.last_seq, session.history.step + 1, state.fixed + context.tokens + asked
+    state.sent = Sent(seq, step, session.model.key, estimate, session.checkpoint_id, bool(asked))
     state.requested = time.time()
     return reply
+
+
+def _leave_to_opencode(session: Session, reply: Reply) -> Context:
+    """Its compaction lands only after this step, so this one request may still have to be made to fit."""
+    native = Settings(ratio=_NATIVE_AT, threshold=session.model.window)
+    if session.scale.size(session.context) < limits(session.context, session.scale, session.model, native).fold_at:
+        return session.context
+    if session.context.steps and not reply.actions:
+        reply.actions.append(actions.compact_natively(session))
+    composed = changes.fitted(session)
+    reply.shape = shape.shape_of(session, composed, revision="")
+    return composed.context
 
 
 def _commanded(session: Session) -> bool:
@@ -73,11 +81,11 @@ def hidden_tools(session: Session) -> list[str]:
 def _manage(session: Session, has_tools: bool) -> Entry | None:
     """Prunes, guards and chooses what to ask for. Returns the step from which a prune changed the request."""
     state, step = session.state, session.history.step
-    scale, limits = session.scale, session.limits
-    if scale.overhead >= limits.wanted and session.settings.auto:
+    scale, window = session.scale, session.model.window
+    if scale.overhead >= session.limits.wanted and session.settings.auto:
         changes.notify(session, _overhead_notice(session))
     speaks = step >= state.quiet_until
-    squash = speaks and has_tools and not state.cuts and squash_due(session.context, session.last_change, limits.window)
+    squash = speaks and has_tools and not state.cuts and squash_due(session.context, session.last_change, window)
     cooling = session.folded_at and step - session.folded_at < fold.COOLDOWN
     may_fold = speaks and not cooling and (has_tools or session.model.local)
     last = state.requested or (session.history.last_response.time if session.history.last_response else time.time())
@@ -107,8 +115,8 @@ def _guard(session: Session, rescue: Rescue | None) -> None:
 
 def _overhead_notice(session: Session) -> str:
     return (
-        f"Foldline: the system prompt and tools alone exceed the fold threshold of {session.limits.wanted:,} tokens, so "
-        "no fold can get under it. Raise the threshold, or remove some tools, MCP servers or instructions."
+        f"Foldline: the system prompt and tools alone exceed the fold threshold of {session.limits.wanted:,} tokens, "
+        "so no fold can get under it. Raise the threshold, or remove some tools, MCP servers or instructions."
     )
 
 

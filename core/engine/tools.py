@@ -57,8 +57,7 @@ def _summary(session: Session, call: Tool) -> Reply:
         asks.fulfil(session, make(session, call.input, topic, summary))
     note, shape = session.state.cuts[-1].note, committing(session)
     shape.drop.append(call.message)
-    # A row after the checkpoint keeps `/compact` working: OpenCode does not compact a bare checkpoint.
-    after = [actions.marker(session, "Foldline: done.", idle=True)] if session.history.woken else []
+    after = [actions.settled(session)] if session.history.woken else []
     return Reply(shape=shape, text=f"{note}.", actions=[actions.commit(session), *after])
 
 
@@ -71,7 +70,7 @@ def _compress(session: Session, arguments: dict[str, Any], topic: str, summary: 
     span = fold.span(session.context, tail_steps(session.model, session.settings))
     if span is None:
         raise FoldlineError("There is too little history to fold. Carry on with the task.")
-    _check_size(session, summary, span.tokens)
+    _check_size(session, summary, span.tokens + session.scale.unexplained)
     return folding(session, new_block(session, Change.FOLD, span, topic, summary), step + 1)
 
 

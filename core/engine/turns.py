@@ -11,12 +11,8 @@ from foldline.core.store.session import Session
 
 def notices(session: Session, idle: bool) -> list[Action]:
     """Posted only between turns: one posted during a turn's last step would cause another request."""
-    state = session.state
-    # A problem that has been fixed is worth telling again if it comes back.
-    state.problems = [problem for problem in state.problems if problem in session.problems]
-    untold = [f"Foldline: {problem}" for problem in session.problems if problem not in state.problems] + state.untold
-    state.problems = list(session.problems)
-    state.untold = []
+    changes.note_problems(session)
+    untold, session.state.untold = session.state.untold, []
     return [] if session.info.parent else [actions.marker(session, text, idle=idle) for text in untold]
 
 
@@ -52,5 +48,4 @@ def after_turn(session: Session, ended: Ended) -> list[Action]:
         return [wake(session)]
     if ask and ask.command:
         asks.abandon(session, f"No summary came: {ended.error or 'the turn was ' + ended.outcome}.")
-    changes.save(session)
     return notices(session, idle=True)

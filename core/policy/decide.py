@@ -13,9 +13,9 @@ from foldline.core.policy.size import ASK_TOKENS, Limits, Scale, limits
 
 SUMMARY_TOKENS = 2_000  # of a usual summary
 _SPARING = 1 / 4  # of the fold's limit: a prune that frees less would soon be followed by the fold anyway
-# Money alone would fold every few dozen steps, and each fold loses detail. So `lean` lets the history fill this much of
-# the room that `exact` gives it, and writes at most about three summaries for each of `exact`'s.
-_LEAN_SHARE = 1 / 3
+# Money alone would fold every few dozen steps, and each fold loses detail. So what only a fold can remove must first
+# fill this much of the room that `exact` gives it: `lean` writes about three summaries for each of `exact`'s.
+_LEAN_SHARE = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +72,7 @@ def _fold_due(context: Context, scale: Scale, model: Model, settings: Settings, 
         return False
     span = fold.span(context, tail_steps(model, settings))
     # A fold that frees next to nothing would be due again at once.
-    return span is not None and span.tokens * scale.ratio >= (bounds.fold_at - scale.overhead) / 10
+    return span is not None and span.tokens * scale.ratio + scale.unexplained >= (bounds.fold_at - scale.overhead) / 10
 
 
 def _lean_point(context: Context, scale: Scale, model: Model, settings: Settings, bounds: Limits) -> float:
@@ -88,4 +88,4 @@ def _lean_point(context: Context, scale: Scale, model: Model, settings: Settings
     cost = asking + tariff.rewrite_cost(kept - scale.overhead + summary)
     rent = max(context.history_rent * scale.ratio, 1) * tariff.read
     # Rent grows with the square of the history's length.
-    return kept + max(freed * math.sqrt(cost / rent), _LEAN_SHARE * room)
+    return kept + max(freed * math.sqrt(cost / rent), _LEAN_SHARE * room + context.stale.tokens * scale.ratio)

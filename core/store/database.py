@@ -1,4 +1,4 @@
-"""OpenCode's store, read-only. Only sessions and their messages are ever selected."""
+"""OpenCode's store, read-only. Only sessions, their messages and the model catalogue are ever selected."""
 
 import json
 import sqlite3
@@ -67,6 +67,7 @@ class Database:
     """One connection, for one thread at a time."""
 
     def __init__(self) -> None:
+        self._catalogued: dict[str, Any] = {}
         path = paths.database()
         if not path.is_file():
             raise NoStore(f"OpenCode has no data at {path}. Start OpenCode 2 and send a prompt.")
@@ -163,6 +164,15 @@ class Database:
         """The last row that a fork copied from its parent."""
         sql = "SELECT max(seq) FROM session_message WHERE session_id = ? AND time_created < ?"
         return int(self.value(sql, info.id, round(info.created * 1_000)) or 0) if info.fork_of else 0
+
+    def catalogued(self, key: str) -> Any:
+        """A provider/model's entry in the catalogue that OpenCode has fetched, if it has."""
+        if key not in self._catalogued:
+            provider, _, model = key.replace('"', "").partition("/")
+            sql = """SELECT json_extract(body, ?) FROM (SELECT json_extract(value, '$.body') AS body FROM kv
+                WHERE key = 'models-dev:v2:catalog') WHERE json_valid(body)"""
+            self._catalogued[key] = json.loads(self.value(sql, f'$."{provider}".models."{model}"') or "null")
+        return self._catalogued[key]
 
     def has_queued_prompt(self, session: str) -> bool:
         sql = "SELECT 1 FROM session_inbox WHERE session_id = ? AND type = 'user' AND delivery = 'queue'"

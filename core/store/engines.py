@@ -23,6 +23,10 @@ class Presence:
         return not self.project or self.hosts(directory)
 
     @property
+    def path(self) -> Path:
+        return engines_dir() / f"{self.host}-{self.build}.json"
+
+    @property
     def alive(self) -> bool:
         return abs(start_time(self.host) - self.started) < 2
 
@@ -40,10 +44,6 @@ def start_time(pid: int) -> float:
 
 def engines_dir() -> Path:
     return paths.state_dir() / "engines"
-
-
-def presence_path(host: int) -> Path:
-    return engines_dir() / f"{host}.json"
 
 
 def live_engines() -> list[Presence]:

@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -20,10 +22,20 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
         with os.fdopen(handle, "wb") as file:
             file.write(data)
         draft.chmod(mode)
-        draft.replace(path)
+        _replace(draft, path)
     except OSError:
         draft.unlink(missing_ok=True)
         raise
+
+
+def _replace(draft: Path, path: Path) -> None:
+    # Windows refuses for as long as a reader has the old file open.
+    for pause in (0.005, 0.02, 0.1) if os.name == "nt" else ():
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
 
 
 def append_privately(path: Path, data: bytes) -> None:

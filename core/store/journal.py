@@ -48,6 +48,8 @@ class Journal:
         self._torn = self._too_new = False
         self._unwritten: list[Mark] = []
         self.advance()
+        if self._torn:
+            self.problem = str(records.Damaged(self.path))
         if not self._offset and not self._torn and (parent := database.find_session(info.fork_of or "")):
             last = database.forked_at(info)
             inherited = Journal(database, parent).marks
@@ -58,7 +60,11 @@ class Journal:
 
     def advance(self) -> bool:
         """Reads the new lines, and says whether there were any."""
-        if (stamp := records.stamp(self.path)) is None or stamp[1] <= self._offset:
+        size = stamp[1] if (stamp := records.stamp(self.path)) else 0
+        if size < self._offset:  # cut short or removed: what is in memory goes back in with the next marks
+            self._offset, self._torn, self._unwritten = size, bool(size), list(self.marks)
+            self.problem = str(records.Damaged(self.path)) if size else ""
+        if size == self._offset:
             return False
         try:
             with self.path.open("rb") as file:

@@ -1,14 +1,16 @@
-"""The limits and prices of models. OpenCode's store has none, so those that the bridge reports are kept."""
+"""The limits and prices of models: as the bridge has reported them, or else from OpenCode's catalogue and config."""
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from foldline.core.policy.model import Listing
 from foldline.core.store import paths, records
-from foldline.core.store.opencode_config import configured_model
+from foldline.core.store.database import Database
+from foldline.core.store.opencode_config import ConfiguredModel, configured_model
 
-_MADE_UP_CONTEXT = 200_000  # what OpenCode reports for a model that lists no limit
+_MADE_UP_LIMITS = (200_000, 32_000)  # what OpenCode reports for a model that lists none
 
 
 def models_dir() -> Path:
@@ -34,34 +36,39 @@ def remember(listing: Listing) -> None:
     records.write(listing_path(listing.key), listing)
 
 
-def configured_listing(key: str, directory: Path) -> Listing:
-    """What the user's own config says, which is all that there is before the bridge has run."""
+def _configured(key: str, directory: Path) -> ConfiguredModel:
     provider, _, model = key.partition("/")
-    found = configured_model(directory, provider, model)
-    if found is None:
-        return Listing(key)
+    return configured_model(directory, provider, model) or ConfiguredModel()
+
+
+def _amount(entry: Any, *keys: str) -> float:
+    for key in keys:
+        entry = entry.get(key) if isinstance(entry, dict) else None
+    entry = next(iter(entry.values()), 0) if isinstance(entry, dict) else entry  # a price for each cache lifetime
+    return entry if isinstance(entry, int | float) else 0
+
+
+def listing_for(database: Database, key: str, directory: Path) -> Listing:
+    if stored := stored_listing(key):
+        return stored
+    own, listed = _configured(key, directory), database.catalogued(key)
     return Listing(
         key,
-        context=found.context_limit or 0,
-        input_limit=found.input_limit or 0,
-        output_limit=found.output_limit or 0,
-        input_price=found.input_price or 0,
-        output_price=found.output_price or 0,
-        read_price=found.cache_read_price or 0,
-        write_price=found.cache_write_price or 0,
-    )
-
-
-def listing_for(key: str, directory: Path) -> Listing:
-    return stored_listing(key) or replace(
-        configured_listing(key, directory), anthropic_api=key.startswith("anthropic/")
+        context=own.context_limit or int(_amount(listed, "limit", "context")),
+        input_limit=own.input_limit or int(_amount(listed, "limit", "input")),
+        output_limit=own.output_limit or int(_amount(listed, "limit", "output")),
+        input_price=own.input_price or _amount(listed, "cost", "text", "input", "price"),
+        output_price=own.output_price or _amount(listed, "cost", "text", "output", "price"),
+        read_price=own.cache_read_price or _amount(listed, "cost", "text", "input", "cache", "read"),
+        write_price=own.cache_write_price or _amount(listed, "cost", "text", "input", "cache", "write"),
+        anthropic_api=key.startswith("anthropic/"),
     )
 
 
 def reconciled(reported: Listing, directory: Path) -> Listing:
     """What the bridge reports, less a limit that OpenCode made up, with what has been learnt under the same limits."""
-    unsure = reported.context == _MADE_UP_CONTEXT and not reported.catalogued and reported.output_limit == 32_000
-    if unsure and not configured_listing(reported.key, directory).context:
+    unsure = (reported.context, reported.output_limit) == _MADE_UP_LIMITS and not reported.catalogued
+    if unsure and not _configured(reported.key, directory).context_limit:
         reported = replace(reported, context=0)
     known = stored_listing(reported.key)
     if known is None or (known.context, known.input_limit) != (reported.context, reported.input_limit):

@@ -21,6 +21,11 @@ class TooNew(Unreadable):
     pass
 
 
+class Damaged(Unreadable):
+    def __init__(self, name: object) -> None:
+        super().__init__(f"{name} is damaged. It is kept, and Foldline goes on without the damaged part.")
+
+
 def plain(value: object) -> Any:
     return msgspec.to_builtins(value, order="deterministic")
 
@@ -37,18 +42,14 @@ def convert(data: Any, kind: type[T], name: object) -> T:
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
-        raise _damaged(name) from error
+        raise Damaged(name) from error
 
 
 def decode(raw: bytes, kind: type[T], name: object) -> T:
     try:
         return convert(json.loads(raw), kind, name)
     except ValueError as error:
-        raise _damaged(name) from error
-
-
-def _damaged(name: object) -> Unreadable:
-    return Unreadable(f"{name} is damaged. It is kept, and Foldline goes on without the damaged part.")
+        raise Damaged(name) from error
 
 
 def read(path: Path, kind: type[T]) -> T | None:

@@ -43,7 +43,6 @@ class Session:
         self._legacy: Legacy | None = None
         self._legacy_problem = ""
         self._adopted: Adopted | None = None
-        self._reported: Listing | None = None
         self._built: object = None
         self._taken = 0
         self.refresh(listing)
@@ -58,18 +57,19 @@ class Session:
         self._read_state()
         self._read_legacy()
         self.loaded = load_settings(self.info.directory)
-        key = self.info.model or self.history.model or self.state.model
-        if listing or not self._reported or self._reported.key != key:
-            self._reported = listing
-        self.listing = self._reported or models.listing_for(key, self.info.directory)
+        used = self.state.listing = listing or self.state.listing
+        key = listing.key if listing else self.info.model or self.history.model or (used.key if used else "")
+        self.listing = used if used and used.key == key else models.listing_for(self.database, key, self.info.directory)
         self.recompose()
         self._count_response()
 
     def recompose(self) -> None:
         """Brings `context` up to date: by appending where that is enough."""
         history, base = self.history, self.loaded.settings
-        self.state.cuts = [cut for cut in self.state.cuts if cut.seq in history.seqs]
-        cuts = [cut.id for cut in self.state.cuts]
+        self._cuts = [cut for cut in self.state.cuts if cut.seq in history.seqs]
+        if not self.info.undone_from:  # a redo would bring them back
+            self.state.cuts = list(self._cuts)
+        cuts = [cut.id for cut in self._cuts]
         built = (history, len(self.journal.marks), cuts, base, self.listing, self._legacy_stamp)
         if built == self._built:
             for entry in history.entries[self._taken :]:
@@ -88,7 +88,7 @@ class Session:
         """The context as it would be with these added."""
         empty = Context(protected_files=self.settings.protected_files, clears=self.model.clears)
         sources = Sources(self.history, self._adopted, empty, self.count, self.original, self._has_row)
-        return compose(sources, [*self.journal.marks, *marks], [*self.state.cuts, *cuts])
+        return compose(sources, [*self.journal.marks, *marks], [*self._cuts, *cuts])
 
     def _has_row(self, seq: int) -> bool:
         return seq < self.history.until and self.database.has_row(self.id, seq)
@@ -112,17 +112,17 @@ class Session:
 
     @property
     def checkpoint_id(self) -> str:
-        newest = self.state.cuts[-1] if self.state.cuts else self.history.checkpoint
+        newest = self._cuts[-1] if self._cuts else self.history.checkpoint
         return newest.id if newest else str(self.history.start)
 
     @property
     def last_change(self) -> Change | None:
-        newest = self.state.cuts[-1] if self.state.cuts else self.history.checkpoint
+        newest = self._cuts[-1] if self._cuts else self.history.checkpoint
         return newest.change if newest else None
 
     @property
     def folded_at(self) -> int:
-        newest = self.state.cuts[-1] if self.state.cuts else self.history.checkpoint or self._adopted
+        newest = self._cuts[-1] if self._cuts else self.history.checkpoint or self._adopted
         return newest.folded_at if newest else 0
 
     @property
@@ -168,7 +168,7 @@ class Session:
     def save(self) -> None:
         if isinstance(self.state_error, records.TooNew):
             return
-        if self.state_error and self._state_stamp:
+        if isinstance(self.state_error, records.Damaged):
             self._state_path.replace(self._state_path.with_suffix(f".{time.time_ns()}.damaged"))
         records.write(self._state_path, self.state)
         self._state_stamp, self.state_error = records.stamp(self._state_path), None

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from foldline.core.policy.model import Listing
 from foldline.core.policy.size import Reading
 from foldline.core.policy.tally import Tally
 from foldline.core.store.checkpoint import Cut
@@ -39,7 +40,7 @@ class Ask:
 @dataclass(slots=True)
 class State:
     host: int = 0  # the OpenCode process that made the newest request
-    model: str = ""
+    listing: Listing | None = None  # of its model, which may differ from project to project
     fixed: int = 0
     requested: float = 0
     sent: Sent | None = None

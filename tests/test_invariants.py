@@ -1,0 +1,202 @@
+"""The invariants, over random sessions: quickly on the pure policy, and again on the real OpenCode."""
+
+import random
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as some
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+
+from foldline.core.policy import fold
+from foldline.core.policy.context import Context
+from foldline.core.policy.decide import Moment, decide
+from foldline.core.policy.model import Listing, describe
+from foldline.core.policy.settings import Settings
+from foldline.core.policy.size import ASK_TOKENS, Scale, limits
+from foldline.core.policy.transcript import INTACT_TOOLS, Block, Change, Entry, Kind, Output, Status
+from foldline.demo.reply import call
+from foldline.demo.script import compress, ignore
+
+SCALE = Scale(fixed=6_000)
+SIZES = some.sampled_from([20, 300, 2_000, 6_000, 17_000, 90_000])
+OUTPUTS = some.lists(some.tuples(some.sampled_from(["read", "read", "shell", "edit"]), SIZES), max_size=4)
+
+
+def look(context):
+    """What the model would be sent, as sizes."""
+    return [
+        (entry.ref, context.body(entry), [context.shown(o, entry.step) for o in entry.outputs])
+        for entry in context.entries
+    ]
+
+
+class Policy(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.settings, self.context, self.count = Settings(), Context(), 0
+        self.undo_points, self.sent = [], None
+        self.switch_model(60_000)
+        self.prompt(50)
+
+    def name(self, prefix):
+        self.count += 1
+        return f"{prefix}{self.count}"
+
+    @rule(window=some.sampled_from([32_000, 60_000, 200_000]))
+    def switch_model(self, window):
+        self.model = describe(Listing("any/model", context=window, output_limit=4_096), self.settings.local)
+
+    @rule(auto=some.booleans(), tail=some.sampled_from([0, 3, 12]), profile=some.sampled_from(["exact", "lean"]))
+    def change_settings(self, auto, tail, profile):
+        self.settings = replace(self.settings, auto=auto, protected_turns=tail, profile=profile)
+
+    @rule(tokens=SIZES)
+    def prompt(self, tokens):
+        self.undo_points.append(self.context.hiding(self.context.hidden))
+        ref = self.name("u")
+        self.context.append(Entry(ref, Kind.USER, self.count - 1, tokens, id=ref))
+        self.request = ref
+
+    @rule(
+        outputs=OUTPUTS, text=some.sampled_from([10, 800, 4_000]), repeats=some.integers(1, 14), obeys=some.booleans()
+    )
+    def steps(self, outputs, text, repeats, obeys):
+        for _ in range(repeats):
+            if self.send() and obeys:
+                self.fold()
+                self.send()
+            ref = self.name("s")
+            results = tuple(Output(f"{ref}.{index}", tool, size) for index, (tool, size) in enumerate(outputs, 1))
+            self.context.append(Entry(ref, Kind.STEP, self.count, text, outputs=results, id=ref))
+
+    def send(self):
+        decision = decide(self.context, SCALE, self.model, self.settings, Moment())
+        bounds = limits(self.context, SCALE, self.model, self.settings)
+        pinned = self.visible_pins()
+        if decision.prune:
+            self.context = self.context.pruned(decision.prune.through)
+        if rescue := decision.rescue:
+            if rescue.shed:
+                self.add_block(rescue.shed.span, rescue.shed.budget, Change.GUARD)
+            self.context = self.context.hiding(rescue.hidden)
+        context = self.context
+        if self.sent and not decision.prune and not decision.rescue:
+            assert look(context)[: len(self.sent)] == self.sent
+        assert SCALE.size(context) + ASK_TOKENS * decision.fold <= bounds.ceiling
+        assert context.request.ref == self.request
+        if context.request.tokens < 3_000:
+            assert context.status(context.request) is not Status.CLIPPED
+        for entry in context.entries:
+            for output in entry.outputs:
+                if entry.step == context.last_step or output.tool in INTACT_TOOLS:
+                    assert not context.is_pruned(output, entry.step)
+        assert self.visible_pins() == pinned
+        self.sent = look(context)
+        return decision.fold
+
+    def visible_pins(self):
+        context = self.context
+        return {e.ref for e in context.entries if e.ref in context.hidden.pinned and context.status(e) is Status.PINNED}
+
+    def cut(self, blocks, last_step):
+        head = [Entry(f"b{n}", Kind.BLOCK, 0, block.tokens_before, id=block.id) for n, block in enumerate(blocks)]
+        steps = {entry.ref: entry for entry in self.context.entries if entry.kind is Kind.STEP}
+        entries, hidden = fold.cut(self.context.entries, self.context.hidden, last_step, head)
+        kept = [entry for entry in entries if entry.kind is Kind.STEP]
+        assert kept == [entry for entry in steps.values() if entry.step > last_step]
+        self.context, self.sent = self.context.rebuilt(entries, tuple(blocks), hidden), None
+
+    def add_block(self, span, tokens, origin):
+        blocks = list(self.context.blocks)
+        if blocks and blocks[-1].origin is origin is Change.GUARD:
+            blocks.pop()
+        self.cut([*blocks, Block(self.name("block"), "", "", origin, 0, 0, 0, tokens)], span.last_step)
+
+    @rule()
+    def fold(self):
+        self.send()  # the request that asks for it shows the model the newest outputs
+        if span := fold.span(self.context, self.settings.protected_turns):
+            self.add_block(span, 900, Change.FOLD)
+
+    @precondition(lambda self: len(self.context.blocks) > 1)
+    @rule()
+    def squash(self):
+        first, _, *rest = self.context.blocks
+        self.cut([replace(first, id=self.name("block"), origin=Change.SQUASH), *rest], last_step=0)
+
+    @precondition(lambda self: self.context.request.tokens <= 300 and len(self.context.hidden.pinned) < 8)
+    @rule()
+    def pin(self):
+        hidden = self.context.hidden
+        if self.request not in hidden.clips:
+            self.context = self.context.hiding(replace(hidden, pinned=hidden.pinned | {self.request}))
+
+    @precondition(lambda self: len(self.undo_points) > 1)
+    @rule()
+    def undo(self):
+        self.context, self.sent = self.undo_points.pop(), None
+        self.prompt(50)
+
+    @rule()
+    def restart(self):
+        grown, self.context = self.context, self.context.hiding(self.context.hidden)
+        assert (self.context.tokens, self.context.stale, look(self.context)) == (grown.tokens, grown.stale, look(grown))
+
+
+TestPolicy = Policy.TestCase
+TestPolicy.settings = hypothesis_settings(derandomize=True, max_examples=120, stateful_step_count=25, deadline=None)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_random_session_on_the_real_opencode(opencode, seed):
+    chance, session = random.Random(seed), opencode.session("mock/60k")
+    session.work(2, prompt="Never push.").cli("pin", "u1")
+
+    def work():
+        sizes = chance.choice([(300, 0, 1), (6_000, 1_000, 1), (2_000, 9_000, 2), (40_000, 0, 3)])
+        steps, seen, files = chance.randint(1, 9), len(session.requests), len(opencode.project.markers)
+        session.work(steps, *sizes[:2], parallel=sizes[2], prompt=(task := f"Task {chance.random()}."))
+        requests = session.requests[seen:]
+        assert all(task in request.text and "Never push." in request.text for request in requests)
+        assert set(opencode.project.markers[files:]) <= {marker for request in requests for marker in request.markers}
+        for before, after in pairwise(requests):
+            assert after.extends(before) or after.block_topics != before.block_topics or changed_by_foldline()
+
+    def changed_by_foldline():
+        journal = (opencode.home.state_dir / "sessions" / f"{session.id}.jsonl").read_text()
+        return any(f'"kind":"{kind}"' in line for line in journal.splitlines()[marks:] for kind in ("prune", "guard"))
+
+    def command(text):
+        seen, model = len(session.requests), session.info()["model"]
+        session.command("compress", text)
+        assert all(request.ask for request in session.requests[seen:])
+        assert session.info()["model"] == model
+
+    def recall():
+        answer = session.queue(call("recall", query="s1.1")).prompt("Look.").requests[-1].outputs[-1]
+        assert session.requests[1].outputs[0] in answer
+
+    def restart():
+        for engine in opencode.engines():
+            engine.kill()
+
+    moves = [
+        *[work] * 6,
+        recall,
+        restart,
+        lambda: command("manage"),
+        lambda: command("squash"),
+        lambda: command(chance.choice(["auto on", "auto off", "auto profile lean", "context"])),
+        lambda: session.switch_model(chance.choice(["mock/32k", "mock/60k", "anthropic/claude-sonnet-4-5"])),
+        lambda: session.on(fold=chance.choice([ignore, lambda _: compress(f"fold {chance.random()}")])),
+        lambda: session.work(1).undo().prompt("Instead."),
+    ]
+    for _ in range(28):
+        marks = len((opencode.home.state_dir / "sessions" / f"{session.id}.jsonl").read_text().splitlines())
+        chance.choice(moves)()
+
+    assert not session.refused
+    assert "failed" not in session.outcomes
+    assert not session.native_summaries
