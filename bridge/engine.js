@@ -27,7 +27,8 @@ export class Engine {
 
   start() {
     if (this.child || this.stopped || Date.now() < this.restUntil) return
-    const child = spawn(INSTALL.python, ["-I", "-m", "foldline.core.engine"], {
+    // -E and -P keep the project's own Python files and variables out of the engine.
+    const child = spawn(INSTALL.python, ["-E", "-P", "-m", "foldline.core.engine"], {
       stdio: ["pipe", "pipe", "ignore"],
       windowsHide: true,
     })

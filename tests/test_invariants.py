@@ -157,16 +157,17 @@ def test_a_random_session_on_the_real_opencode(opencode, seed):
     def work():
         sizes = chance.choice([(300, 0, 1), (6_000, 1_000, 1), (2_000, 9_000, 2), (40_000, 0, 3)])
         steps, seen, files = chance.randint(1, 9), len(session.requests), len(opencode.project.markers)
+        changes_before = changes()
         session.work(steps, *sizes[:2], parallel=sizes[2], prompt=(task := f"Task {chance.random()}."))
         requests = session.requests[seen:]
         assert all(task in request.text and "Never push." in request.text for request in requests)
         assert set(opencode.project.markers[files:]) <= {marker for request in requests for marker in request.markers}
-        for before, after in pairwise(requests):
-            assert after.extends(before) or after.block_topics != before.block_topics or changed_by_foldline()
+        rewrites = sum(not after.extends(before) for before, after in pairwise(requests))
+        assert rewrites <= changes() - changes_before
 
-    def changed_by_foldline():
+    def changes():
         journal = (opencode.home.state_dir / "sessions" / f"{session.id}.jsonl").read_text()
-        return any(f'"kind":"{kind}"' in line for line in journal.splitlines()[marks:] for kind in ("prune", "guard"))
+        return sum(journal.count(f'"kind":"{kind}"') for kind in ("prune", "guard", "cut"))
 
     def command(text):
         seen, model = len(session.requests), session.info()["model"]
@@ -194,7 +195,6 @@ def test_a_random_session_on_the_real_opencode(opencode, seed):
         lambda: session.work(1).undo().prompt("Instead."),
     ]
     for _ in range(28):
-        marks = len((opencode.home.state_dir / "sessions" / f"{session.id}.jsonl").read_text().splitlines())
         chance.choice(moves)()
 
     assert not session.refused

@@ -63,6 +63,7 @@ def _squash(session: Session, ask: Ask) -> tuple[str, str]:
 
 def fulfil(session: Session, cut: Cut) -> None:
     ask, session.state.ask = session.state.ask, None
+    session.state.pressed = False
     changes.apply(session, cut=cut)
     if ask and ask.command:
         session.state.waiting[ask.command] = cut.note

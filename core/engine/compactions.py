@@ -26,8 +26,9 @@ def before_compaction(session: Session) -> Reply:
         return side_request(session)
     if automatic:
         changes.notify(session, _NATIVE_AUTO)
-        if session.last_change is Change.CARRY:
+        if session.state.pressed:
             _make_room(session)
+        session.state.pressed = not session.state.pressed
     if not session.state.cuts:
         changes.apply(
             session, cut=make_cut(session, Change.CARRY, session.context.blocks, "Kept the blocks as they are")

@@ -14,7 +14,7 @@ from foldline.core.policy.guard import Rescue, plan_rescue
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due
-from foldline.core.policy.transcript import OWN_TOOLS, Change, Entry, Kind
+from foldline.core.policy.transcript import OWN_TOOLS, Entry, Kind
 from foldline.core.store.session import Session
 from foldline.core.store.state import Ask, Sent
 
@@ -95,8 +95,7 @@ def _manage(session: Session, has_tools: bool) -> Entry | None:
     if decision.prune:
         changes.apply(session, [changes.prune_mark(session, decision.prune)])
     _guard(session, decision.rescue)
-    # OpenCode compacts at every step from here on, unless a fold comes.
-    pressed = session.last_change is Change.CARRY and may_fold and session.settings.auto
+    pressed = state.pressed and may_fold and session.settings.auto
     if not _commanded(session):
         kind = "squash" if squash else asks.fold_kind(session) if decision.fold or pressed else None
         attempts = state.ask.attempts if state.ask and state.ask.kind == kind else 0

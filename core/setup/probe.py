@@ -52,7 +52,7 @@ def opencode_version(binary: str) -> str | None:
 def engine_failure(python: str) -> str | None:
     """Why the engine does not start under this interpreter, or None if it does."""
     try:
-        done = _run([python, "-I", "-m", "foldline.core.engine", "--check"])
+        done = _run([python, "-E", "-P", "-m", "foldline.core.engine", "--check"])
     except OSError as error:
         return error.strerror
     except subprocess.TimeoutExpired:

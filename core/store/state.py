@@ -48,6 +48,7 @@ class State:
     tally: Tally = field(default_factory=Tally)
     ask: Ask | None = None
     quiet_until: int = 0  # no automatic request before this step
+    pressed: bool = False  # OpenCode has compacted by itself, and will at every step unless a fold comes
     cuts: list[Cut] = field(default_factory=list)
     waiting: dict[str, str] = field(default_factory=dict)  # command: its outcome, to give once its cut has landed
     refusals: int = 0  # since the last request that the provider took

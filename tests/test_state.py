@@ -1,0 +1,79 @@
+"""Stored formats, and what is cleaned up."""
+
+import json
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from helpers import folded, topics
+
+from foldline.demo.server import until
+
+FORMAT_1 = Path(__file__).parent / "formats" / "1"
+
+
+def test_a_session_stored_in_format_1_opens_whole(opencode):
+    session = opencode.import_file(FORMAT_1 / "session.json")
+
+    assert topics(session) == ["parser and lexer", "checker"]
+    request = session.next_request()
+    assert request.block_topics == ["parser and lexer", "checker"]
+    assert "Never push." in request.text
+    assert request.markers == ["MARK00001", "MARK00011", "MARK00012"]
+    session.cli("unsquash")
+    assert topics(session) == ["parser", "lexer", "checker"]
+
+
+def test_state_files_in_format_1_are_read(opencode):
+    session = opencode.session()
+    folder = opencode.home.state_dir / "sessions"
+    folder.mkdir(parents=True, exist_ok=True)
+    for suffix in ("json", "jsonl"):
+        (folder / f"{session.id}.{suffix}").write_bytes((FORMAT_1 / f"state.{suffix}").read_bytes())
+
+    status = session.status()
+    assert (status["problems"], status["threshold"]) == ([], 150_000)
+    assert status["saved_tokens"] > 0
+
+
+def test_old_commands_logs_and_orphaned_state_are_cleaned_up(fresh_opencode):
+    opencode = fresh_opencode()
+    session = folded(opencode, "parser")
+    opencode.stop()
+    state = opencode.home.state_dir
+    stale = [
+        state / "sessions" / "ses_gone.json",
+        state / "logs" / "2020-01-01.log",
+        *state.glob("commands/finished/*"),
+    ]
+    kept = list(state.glob(f"sessions/{session.id}.*"))
+    for path in (*stale, *kept):
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
+        os.utime(path, (time.time() - 30 * 86_400,) * 2)
+    opencode.start()
+    opencode.session().work(1)
+
+    until(lambda: not any(path.exists() for path in stale))
+    assert len(stale) == 3
+    assert all(path.exists() for path in kept)
+
+
+def test_before_the_bridge_has_run_limits_come_from_opencodes_catalogue(fresh_opencode):
+    opencode = fresh_opencode(bridge=False)
+    session = opencode.session().work(3)
+    reported = session.requests[-1].tokens
+    opencode.stop()
+    opencode.home.update_config({"providers": {}})
+    assert session.status()["limit_assumed"]
+
+    model = {"limit": {"context": 400_000, "input": 272_000}, "cost": {"text": {"input": {"price": 2}}}}
+    catalogue = json.dumps({"updatedAt": 0, "body": json.dumps({"mock": {"models": {"200k": model}}})})
+    with closing(sqlite3.connect(opencode.home.database)) as store, store:
+        store.execute("INSERT OR REPLACE INTO kv VALUES ('models-dev:v2:catalog', ?, 0, 0)", (catalogue,))
+
+    status = session.status()
+    assert (status["limit_tokens"], status["limit_assumed"]) == (272_000, False)
+    assert reported <= status["context_tokens"] <= reported + 50
