@@ -66,6 +66,7 @@ def test_an_older_dcp_file_gives_blocks_the_users_words_and_the_policy(opencode)
     assert "Also mind the tabs." in request.text
     assert "Work on part 3." not in request.text
     assert not session.status()["auto"]
+    assert session.fork().next_request().extends(request)
 
     session.squash("b0", "b1", "both").cli("unsquash")
     assert session.wait().next_request().block_topics == ["first", "second"]

@@ -97,16 +97,6 @@ def test_a_prune_is_free_once_the_cache_has_expired(key, lifetime):
     assert decide(context, SCALE, model(key), EXACT, Moment(idle=lifetime + 1)).prune.reason is Reason.CACHE_EXPIRED
 
 
-def test_a_prune_waits_for_a_large_output_that_is_about_to_go_stale():
-    entries = task(60, output=500)
-    entries[40] = step(40, output=30_000)
-    tariff = model().tariff
-
-    assert 0.9 < prune.progress(Context(entries[:50]), tariff) < 1
-    assert prune.plan_prune(Context(entries[:50]), tariff, idle=0) is None
-    assert prune.plan_prune(Context(entries[:51]), tariff, idle=0).through == 40
-
-
 def test_a_prune_that_frees_enough_takes_the_place_of_a_fold():
     settings = Settings(threshold=38_000)
     outputs = decide(Context(task(16)), SCALE, model(), settings, Moment())

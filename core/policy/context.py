@@ -28,7 +28,6 @@ class Stale:
     tokens: int = 0  # that it would free
     rent: int = 0  # those tokens, summed over every request that has carried them while stale
     offset: int = 0  # tokens that come before the first of them
-    steps: int = 0  # since the first of them went stale
 
 
 class _Recent(NamedTuple):
@@ -101,7 +100,7 @@ class Context:
             old, stale = self._recent.popleft(), self.stale
             total = stale.tokens + old.saving
             offset = stale.offset if stale.tokens else old.offset
-            self.stale = Stale(old.step, total, stale.rent + total, offset, stale.steps + bool(total))
+            self.stale = Stale(old.step, total, stale.rent + total, offset)
 
     def rebuilt(self, entries: Iterable[Entry], blocks: tuple[Block, ...], hidden: Hidden) -> "Context":
         return Context(entries, blocks, hidden, self.protected_files, self.clears)
@@ -164,11 +163,6 @@ class Context:
     def recent_sizes(self) -> list[int]:
         """Tokens of each of the newest steps."""
         return [recent.tokens for recent in self._recent]
-
-    @property
-    def recent_savings(self) -> list[int]:
-        """What pruning each of them will free, once it is stale."""
-        return [recent.saving for recent in self._recent]
 
     @property
     def last_step(self) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from foldline.core.policy.context import Context
-from foldline.core.policy.transcript import Entry, Hidden, Kind
+from foldline.core.policy.transcript import Block, Change, Entry, Hidden, Kind
 
 COOLDOWN = 3  # responses after a fold in which no automatic one comes
 _REPLACED = (Kind.BLOCK, Kind.FRAME, Kind.OWN)  # by every cut
@@ -29,6 +29,13 @@ def span(context: Context, tail: int) -> Span | None:
     if request is not None and request.step < context.entries[end].step:
         freed -= context.body(request)
     return Span(context.entries[context.steps[0]].step, context.entries[end].step, freed)
+
+
+def superseded(blocks: Sequence[Block], origin: Change) -> list[Block]:
+    """What a new block replaces: a handoff the previous handoff, and a mechanical block one just before it."""
+    if origin is Change.HANDOFF:
+        return [block for block in blocks if block.origin is origin]
+    return [block for block in blocks[-1:] if block.origin is origin is Change.GUARD]
 
 
 def split(entries: Sequence[Entry], pinned: frozenset[str], last_step: int) -> tuple[list[Entry], list[Entry]]:

@@ -136,7 +136,7 @@ def _shed(context: Context, scale: Scale, target: int, budget: int) -> Shed | No
 def _after(context: Context, shed: Shed) -> Context:
     """The context as it will be, with a stand-in for the block. It replaces a mechanical block just before it."""
     blocks = [entry for entry in context.entries if entry.kind is Kind.BLOCK]
-    if context.blocks and context.blocks[-1].origin is Change.GUARD:
+    if fold.superseded(context.blocks, Change.GUARD):
         blocks.pop()
     covered, _ = fold.split(context.entries, context.hidden.pinned, shed.span.last_step)
     parts = (part for entry in covered for part in entry.parts)

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import accumulate
 
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Tariff
 
 BREAK_EVEN = 2 / 3
-_WORTH_A_WAIT = 2  # times the usual pace at which outputs go stale
-_ALMOST = 0.99
 
 
 class Reason(StrEnum):
@@ -37,19 +34,7 @@ def progress(context: Context, tariff: Tariff) -> float:
     if not context.stale.tokens:
         return 0
     due = BREAK_EVEN * tariff.rewrite_cost(rewritten(context, tariff))
-    if due <= 0:
-        return 1
-    paid = context.stale.rent * tariff.read / due
-    if paid < 1:
-        return paid
-    return _ALMOST if _more_is_coming(context) else 1
-
-
-def _more_is_coming(context: Context) -> bool:
-    """Large outputs that a prune just missed would pay rent until the next one, which costs more than a short wait."""
-    pace = context.stale.tokens / context.stale.steps
-    coming = enumerate(accumulate(context.recent_savings), 1)
-    return any(tokens > _WORTH_A_WAIT * pace * wait for wait, tokens in coming)
+    return min(context.stale.rent * tariff.read / due, 1) if due > 0 else 1
 
 
 def plan_prune(context: Context, tariff: Tariff, idle: float) -> Prune | None:

@@ -8,6 +8,7 @@ from foldline.core.policy.model import Model
 from foldline.core.policy.settings import Settings
 
 ASK_TOKENS = 700  # Foldline's own request to the model
+USUAL_FIXED = 8_000  # OpenCode's system prompt and tools, where nothing tells their size
 _MAX_RATIO = 1.5
 _MIN_RATIO = 0.25  # below this, a provider is leaving cached tokens out of its count
 

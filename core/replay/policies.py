@@ -33,8 +33,8 @@ def managed(playback: Playback) -> None:
     folding = _apply(playback, Moment(playback.idle, may_fold)).fold
     if folding and (span := fold.span(playback.context, tail_steps(model, settings))):
         change = Change.HANDOFF if model.local else Change.FOLD
-        earlier_handoffs = [block for block in playback.context.blocks if block.origin is change is Change.HANDOFF]
-        _checkpoint(playback, change, playback.summarize(change, span.tokens), earlier_handoffs, span.last_step)
+        replaced = fold.superseded(playback.context.blocks, change)
+        _checkpoint(playback, change, playback.summarize(change, span.tokens), replaced, span.last_step)
     elif not folding and not (has_tools and _squash_due(playback)):
         return
     while has_tools and _squash_due(playback):
@@ -66,7 +66,7 @@ def _guard(playback: Playback, rescue: Rescue | None) -> None:
     if rescue:
         playback.context = playback.context.hiding(rescue.hidden)
         if shed := rescue.shed:
-            extended = [block for block in playback.context.blocks[-1:] if block.origin is Change.GUARD]
+            extended = fold.superseded(playback.context.blocks, Change.GUARD)
             _checkpoint(playback, Change.GUARD, shed.budget, extended, shed.span.last_step)
 
 

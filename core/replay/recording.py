@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from statistics import fmean
 
 from foldline.core.policy.decide import SUMMARY_TOKENS
-from foldline.core.policy.size import Reading, Scale
+from foldline.core.policy.size import USUAL_FIXED, Reading, Scale
 from foldline.core.policy.tally import Usage
 from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Entry, Kind
@@ -14,8 +14,6 @@ from foldline.core.store.database import Database, Row, SessionInfo
 from foldline.core.store.passages import PREFIXES, passage_of, usage_of
 
 Tick = Callable[[], None]  # called at each step of long work
-
-_UNCOUNTED_SYSTEM = 8_000  # the system prompt and tools, where the provider reported no usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +68,7 @@ def _scale(events: list[Event]) -> Scale:
         if event.usage.prompt
     ]
     if not counted:
-        return Scale(_UNCOUNTED_SYSTEM)
+        return Scale(USUAL_FIXED)
     growth = [
         Reading("", 0, reported - earlier, before - earlier_before)
         for (earlier, earlier_before), (reported, before) in pairwise(counted)
@@ -78,7 +76,7 @@ def _scale(events: list[Event]) -> Scale:
     scale = Scale.calibrated(0, _median([reading for reading in growth if reading.credible]), "", "")
     opening, before = counted[0]
     fixed = round(opening / scale.ratio) - before
-    return replace(scale, fixed=fixed if fixed > 0 else _UNCOUNTED_SYSTEM, unexplained=0)
+    return replace(scale, fixed=fixed if fixed > 0 else USUAL_FIXED, unexplained=0)
 
 
 def _median(readings: list[Reading]) -> Reading | None:

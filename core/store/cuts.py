@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from foldline.core.policy.fold import Span
+from foldline.core.policy.fold import Span, superseded
 from foldline.core.policy.transcript import Block, Change, label
 from foldline.core.policy.wording import one_line
 from foldline.core.store.checkpoint import Cut, block_passages, new_id, steps_of
@@ -35,12 +35,8 @@ def make_cut(
 
 
 def folding(session: Session, block: Block, answered_at: int | None = None) -> Cut:
-    """Adds a block. A handoff replaces the previous handoff, and a mechanical block one just before it."""
     blocks = session.context.blocks
-    if block.origin is Change.HANDOFF:
-        replaced = [old for old in blocks if old.origin is Change.HANDOFF]
-    else:
-        replaced = [old for old in blocks[-1:] if old.origin is block.origin is Change.GUARD]
+    replaced = superseded(blocks, block.origin)
     if replaced:
         before = block.tokens_before + sum(old.tokens_before for old in replaced)
         block = replace(block, first_step=replaced[0].first_step, tokens_before=before)

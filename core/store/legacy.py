@@ -12,6 +12,7 @@ from foldline.core.policy.overrides import Overrides
 from foldline.core.policy.transcript import Block, Change, Entry, Kind
 from foldline.core.policy.wording import one_line
 from foldline.core.store import paths
+from foldline.core.store.database import END, Database, SessionInfo
 from foldline.core.store.records import Unreadable
 
 
@@ -71,6 +72,17 @@ def legacy_files(session: str) -> tuple[Path, Path]:
     return paths.compress_dir() / f"{session}.json", paths.compress_dir().with_name("dcp") / f"{session}.json"
 
 
+def legacy_source(database: Database, info: SessionInfo) -> tuple[str, int]:
+    """The session whose file applies, and the row before which it does. A fork shares its parent's rows."""
+    source, before = info, END
+    while not any(path.is_file() for path in legacy_files(source.id)):
+        parent = database.find_session(source.fork_of) if source.fork_of else None
+        if parent is None:
+            return info.id, END
+        source, before = parent, min(before, database.forked_at(source) + 1)
+    return source.id, before
+
+
 def read_legacy(session: str) -> Legacy | None:
     path = next((path for path in legacy_files(session) if path.is_file()), None)
     try:
@@ -81,7 +93,7 @@ def read_legacy(session: str) -> Legacy | None:
 
 def adopt(legacy: Legacy, entries: Sequence[Entry], seqs: dict[str, int], seq_of: dict[str, int]) -> Adopted:
     """`seqs` gives the row of each message id that is still there, and `seq_of` that of each entry's ref."""
-    hidden_ids = set((legacy.compressed or legacy.prune or _Hidden()).message_ids)
+    hidden_rows = set(map(seqs.get, (legacy.compressed or legacy.prune or _Hidden()).message_ids))
     summaries = sorted(
         (summary for summary in legacy.compress_summaries if summary.anchor_message_id in seqs),
         key=lambda summary: seqs[summary.anchor_message_id],
@@ -92,8 +104,8 @@ def adopt(legacy: Legacy, entries: Sequence[Entry], seqs: dict[str, int], seq_of
     for summary, end in zip(summaries, ends, strict=False):
         if summary.message_ids and summary.message_ids[-1] not in seqs:
             continue  # an undo has reached into it
-        ids, start = hidden_ids.union(summary.message_ids or ()), seqs[summary.anchor_message_id]
-        covered = [entry for entry in entries if entry.id in ids and start <= seq_of[entry.ref] < end]
+        rows, start = hidden_rows.union(map(seqs.get, summary.message_ids or ())), seqs[summary.anchor_message_id]
+        covered = [entry for entry in entries if seq_of[entry.ref] in rows and start <= seq_of[entry.ref] < end]
         blocks.append(_block(summary, covered, time))
         hidden |= {entry.ref for entry in covered}
     retained = {}

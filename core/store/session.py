@@ -9,7 +9,7 @@ from foldline.core.errors import FoldlineError
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Listing, describe
 from foldline.core.policy.overrides import Overrides
-from foldline.core.policy.size import Limits, Reading, Scale, limits
+from foldline.core.policy.size import USUAL_FIXED, Limits, Reading, Scale, limits
 from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import OWN_TOOLS, Block, Change
 from foldline.core.store import models, originals, records
@@ -18,12 +18,10 @@ from foldline.core.store.compose import Composed, Sources, compose
 from foldline.core.store.database import Database
 from foldline.core.store.history import History
 from foldline.core.store.journal import Journal, Mark, MarkKind
-from foldline.core.store.legacy import Adopted, Legacy, adopt, legacy_files, read_legacy
+from foldline.core.store.legacy import Adopted, Legacy, adopt, legacy_files, legacy_source, read_legacy
 from foldline.core.store.passages import Counter, usage_of
 from foldline.core.store.settings import load_settings
 from foldline.core.store.state import State, state_path
-
-_ASSUMED_FIXED = 8_000  # OpenCode's own system prompt and tools
 
 
 class Session:
@@ -37,7 +35,8 @@ class Session:
         self.state = State()
         self.state_error: records.Unreadable | None = None
         self.revision = ""  # changes whenever anything does, other than new entries at the end
-        self._state_path, self._legacy_files = state_path(session), legacy_files(session)
+        self._legacy_session, self._legacy_before = legacy_source(database, self.info)
+        self._state_path, self._legacy_files = state_path(session), legacy_files(self._legacy_session)
         self._state_stamp: object = None
         self._legacy_stamp: object = (None, None)
         self._legacy: Legacy | None = None
@@ -138,7 +137,7 @@ class Session:
         """Before Foldline has shaped a request, the store's usage stands in, unless the history is far larger."""
         first, last, context = self.database.nth(self.id, ["assistant"], 1), self.history.last_response, self.context
         opening = usage_of(first).prompt if first else 0
-        fixed = opening if 2_000 <= opening <= 60_000 else _ASSUMED_FIXED
+        fixed = opening if 2_000 <= opening <= 60_000 else USUAL_FIXED
         if last is None or not context.steps:
             return fixed, None
         before = fixed + context.offsets[context.steps[-1]]
@@ -177,7 +176,7 @@ class Session:
         if (stamp := tuple(map(records.stamp, self._legacy_files))) != self._legacy_stamp:
             self._legacy_stamp = stamp
             try:
-                self._legacy, self._legacy_problem = read_legacy(self.id), ""
+                self._legacy, self._legacy_problem = read_legacy(self._legacy_session), ""
             except FoldlineError as error:
                 self._legacy, self._legacy_problem = None, str(error)
 
@@ -185,7 +184,9 @@ class Session:
         if self._legacy is None or history.checkpoint:
             return None
         sql = "SELECT id, seq FROM session_message WHERE session_id = ? AND seq > ? AND seq < ?"
-        seqs = dict(self.database.all(sql, self.id, history.start, history.until))
+        seqs = dict(
+            self.database.all(sql, self._legacy_session, history.start, min(history.until, self._legacy_before))
+        )
         return adopt(self._legacy, history.entries, seqs, history.seq_of)
 
     def legacy_blocks(self) -> tuple[Block, ...]:
