@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from svg import picture
+
 from foldline.app.pane import themes
 from foldline.app.pane.app import Pane
 from foldline.app.pane.reader import Reader
@@ -27,10 +29,10 @@ class Scene:
 SCENES = (
     Scene("wide", WIDE),
     Scene("pane", SPLIT, "j"),
-    Scene("light", SPLIT, "jvj", themes.LIGHT.name),
+    Scene("light", SPLIT, "vj", themes.LIGHT.name),
     Scene("narrow", (40, 24)),
     Scene("gauge", (30, 10)),
-    Scene("squash", SPLIT, "jvjs"),
+    Scene("squash", SPLIT, "vjs"),
     Scene("block", SPLIT, ["enter"]),
     Scene("inspector", SPLIT, "i"),
     Scene("search", SPLIT, ["slash", *"cancel_refund", "enter"]),
@@ -49,7 +51,8 @@ async def shoot(scene: Scene, project: Path, folder: Path) -> None:
             await pilot.pause(0.05)
         await pilot.press(*scene.keys)
         await pilot.pause(1.5)
-        (folder / f"{scene.name}.svg").write_text(pane.export_screenshot(title="foldline", simplify=True), "utf-8")
+        drawn = picture(pane.screen._compositor.render_strips(), pane.theme_variables["background"].lower())
+        (folder / f"{scene.name}.svg").write_text(drawn, "utf-8")
 
 
 def set_the_stage(show: Show) -> Gate:
@@ -58,9 +61,12 @@ def set_the_stage(show: Show) -> Gate:
     site = opencode.session(title="Migrate the docs to Astro", project=opencode.home.project("website")).work(14, 9_000)
     site.delegate(site.project.steps(5, 6_000))
     opencode.session(title="Why is the nightly export slow?", project=opencode.home.project("reports")).work(6, 8_000)
-    show.play(CHAPTERS[:7])
+    show.play(CHAPTERS[:5])
+    for chapter in CHAPTERS[5:-1]:
+        if show.session.status()["pending_prune_tokens"] < 5_000:
+            show.play([chapter])
     gate = Gate()
-    show.session.queue(Reply("Done.", before=gate)).prompt(CHAPTERS[7].prompt, wait=False)
+    show.session.queue(Reply("Done.", before=gate)).prompt(CHAPTERS[-1].prompt, wait=False)
     return gate
 
 

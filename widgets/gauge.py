@@ -30,7 +30,7 @@ from foldline.widgets.lines import (
 # In the order of `Parts`. Each has a texture of its own, so that the bar reads without colour.
 _PARTS = (
     ("system", "▒", "$foreground 55%"),
-    ("blocks", "▚", "$secondary"),
+    ("blocks", "▆", "$secondary"),
     ("chat", "█", "$primary"),
     ("fresh", "▓", "$success"),
     ("prunable", "░", "$warning"),
@@ -106,8 +106,8 @@ def _next_fold(fill: Fill, width: int) -> Content:
     if not fill.settings.enabled:
         return muted("Foldline is off here")
     if not fill.automatic:
-        return line(("┃", "$error"), muted(" guard at "), tokens(limits.ceiling))
-    place = line(("┃", "$accent"), muted(" fold at "), tokens(limits.fold_at))
+        return line(muted("guard at "), (tokens(limits.ceiling), "$error"))
+    place = line(muted("fold at "), (tokens(limits.fold_at), "$accent"))
     if fill.figures.tokens >= limits.fold_at:
         return leading([place, line(("due now", "bold $warning"))], width)
     if steps is None:

@@ -33,7 +33,7 @@ class Masthead(Lines[Heading]):
         states = [agent, bridge] if value.connected else [bridge, agent]
         if value.locked:
             states.insert(1, mode)
-        yield spread(title, leading(states, width - min(title.cell_length, 20) - 1, line("  ")), width)
+        yield spread(title, leading(states, width - min(title.cell_length, 18) - 1, line("  ")), width)
 
 
 def _agent(heading: Heading) -> Content:

@@ -1,7 +1,6 @@
 """Markdown and plain text as lines in the theme's colours."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import ClassVar
 
 from markdown_it import MarkdownIt
@@ -34,9 +33,8 @@ def markdown(text: str, width: int, colors: Mapping[str, str]) -> tuple[Strip, .
     document.parsed = _PARSER.parse(printable(text))
     strips = _strips(document, width, colors)
     # Rows are scarce, so what a heading heads follows at once.
-    return tuple(
-        strip for above, strip in pairwise((Strip([]), *strips)) if strip.text.strip() or not _is_heading(above)
-    )
+    tight = (True, *map(_is_heading, strips))
+    return tuple(strip for strip, follows in zip(strips, tight, strict=False) if strip.text.strip() or not follows)
 
 
 def _is_heading(strip: Strip) -> bool:

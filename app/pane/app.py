@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
@@ -81,6 +82,10 @@ class Pane(App[None]):
             for screen in self.screen_stack:
                 if isinstance(screen, Live) and screen.is_mounted:
                     screen.show(self.state)
+
+    def pop_screen(self) -> AwaitComplete:
+        """Textual's palette closes itself twice on a quick double Enter."""
+        return super().pop_screen() if len(self.screen_stack) > 1 else AwaitComplete()
 
     def lock(self, session: str | None) -> None:
         self.locked = session

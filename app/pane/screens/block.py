@@ -15,6 +15,7 @@ from foldline.widgets.items import Items
 from foldline.widgets.lines import entitle, line, muted
 from foldline.widgets.page import Page, Prose
 from foldline.widgets.timeline import Folded
+from foldline.widgets.work import restart
 
 
 class BlockScreen(Listing):
@@ -49,7 +50,7 @@ class BlockScreen(Listing):
         near_the_end = items.scroll_offset.y + 2 * items.size.height >= len(items.rows)
         if near_the_end and not self._reading and self._loaded_through < self._row.block.last_step:
             self._reading = True
-            self.run_worker(self._read_more())
+            restart(self, self._read_more)
 
     async def _read_more(self) -> None:
         try:

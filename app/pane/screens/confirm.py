@@ -18,6 +18,7 @@ from foldline.widgets.field import Field
 from foldline.widgets.hints import Hints
 from foldline.widgets.lines import line, muted
 from foldline.widgets.timeline import Folded
+from foldline.widgets.work import restart
 
 
 class Confirm(Dialog[None]):
@@ -38,7 +39,7 @@ class Confirm(Dialog[None]):
             yield Hints()
 
     def on_mount(self) -> None:
-        self.run_worker(self._propose())
+        restart(self, self._propose)
 
     async def _propose(self) -> None:
         words = self.query_one("#proposal", Static)

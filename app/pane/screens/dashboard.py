@@ -90,8 +90,12 @@ class Dashboard(Live):
             self.query_one(Chart).show(present.plot(state.view, state.course))
 
     def on_resize(self) -> None:
-        # A timeline that was dropped for want of room has lost the focus.
-        self.call_after_refresh(lambda: self.focused or self.set_focus(self.timeline))
+        self.call_after_refresh(self._refocus)
+
+    def _refocus(self) -> None:
+        """A timeline that was dropped for want of room has lost the focus."""
+        if self.focused is None:
+            self.set_focus(self.timeline)
 
     def on_screen_resume(self) -> None:
         self.pane.feed.poke()

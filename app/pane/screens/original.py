@@ -14,6 +14,7 @@ from foldline.core.store.session import Session
 from foldline.widgets.items import Listed
 from foldline.widgets.lines import entitle, line, muted
 from foldline.widgets.page import Page, Prose
+from foldline.widgets.work import restart
 
 
 class OnItem(Detail):
@@ -52,7 +53,7 @@ class OriginalScreen(OnItem):
         yield Page(classes="panel")
 
     def on_mount(self) -> None:
-        self.run_worker(self._load())
+        restart(self, self._load)
 
     async def _load(self) -> None:
         page, item = self.query_one(Page), self.item

@@ -16,6 +16,7 @@ from foldline.core.policy.wording import plural
 from foldline.widgets.field import Field
 from foldline.widgets.lines import entitle, line, muted
 from foldline.widgets.sessions import Offered, Sessions
+from foldline.widgets.work import restart
 
 
 class Picker(Detail):
@@ -44,7 +45,7 @@ class Picker(Detail):
         return self.query_one(Sessions)
 
     def on_mount(self) -> None:
-        self.run_worker(self._load())
+        restart(self, self._load)
 
     async def _load(self) -> None:
         try:
@@ -65,7 +66,7 @@ class Picker(Detail):
     def on_rows_moved(self) -> None:
         if not self._measuring:
             self._measuring = True
-            self.run_worker(self._measure())
+            restart(self, self._measure)
 
     async def _measure(self) -> None:
         """Only what is in view, since each is sized as its gauge would size it."""
