@@ -28,12 +28,12 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
 
 def open_session(args: argparse.Namespace) -> Session:
     database = Database()
-    if args.session:
-        return Session(database, args.session)
-    info = database.active_session(Path.cwd())
+    info = database.session(args.session) if args.session else database.active_session(Path.cwd())
     if info is None:
         raise FoldlineError(f"OpenCode has no session in {Path.cwd()}. Start one there, or pass --session ID.")
-    return Session(database, info.id)
+    session = Session(database, info.id)
+    session.history.leave_bookmark()
+    return session
 
 
 def block_id(session: Session, name: str) -> str:

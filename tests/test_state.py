@@ -9,6 +9,7 @@ from pathlib import Path
 
 from helpers import folded, topics
 
+from foldline.demo.history import History
 from foldline.demo.server import until
 
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
@@ -77,3 +78,16 @@ def test_before_the_bridge_has_run_limits_come_from_opencodes_catalogue(fresh_op
     status = session.status()
     assert (status["limit_tokens"], status["limit_assumed"]) == (272_000, False)
     assert reported <= status["context_tokens"] <= reported + 50
+
+
+def test_a_bookmark_changes_no_figure_and_does_not_outlive_an_undo(opencode):
+    session = opencode.import_history(History(600)).work(1)
+    bookmark = opencode.home.state_dir / "sessions" / f"{session.id}.bookmark"
+
+    assert session.status() == session.status()
+    assert bookmark.exists()
+    resumed = session.undo().work(2, prompt="Another way.").cli("context").stdout
+    bookmark.unlink()
+    assert "Read the next files." not in resumed
+    assert resumed == session.cli("context").stdout
+    assert "Later." in session.prompt("Later.").cli("context").stdout

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
@@ -20,8 +20,7 @@ from foldline.core.policy.transcript import (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Stale:
+class Stale(NamedTuple):
     """The outputs that a prune would replace now."""
 
     through: int = 0  # the newest step that it would reach
@@ -75,11 +74,13 @@ class Context:
             self.append(entry)
 
     def append(self, entry: Entry) -> None:
-        outputs = sum(self.shown(output, entry.step) for output in entry.outputs)
-        tokens = self.body(entry) + outputs
+        body, outputs = self.body(entry), 0
+        for output in entry.outputs:
+            outputs += self.shown(output, entry.step)
+        tokens = body + outputs
         if entry.kind is Kind.STEP:
             self.steps.append(len(self.entries))
-            self._age(entry, tokens)
+            self._age(entry, body, tokens)
         elif entry.kind is Kind.USER:
             self.request = entry
         elif entry.kind in (Kind.BLOCK, Kind.FRAME):
@@ -89,13 +90,13 @@ class Context:
         self.tokens += tokens
         self.output_tokens += outputs
 
-    def _age(self, entry: Entry, tokens: int) -> None:
+    def _age(self, entry: Entry, body: int, tokens: int) -> None:
         saving = self.saving(entry)
         self.history_rent += self.tokens - self.block_tokens - self._savings
         self._savings += saving
         if saving and self.anchor is None:
             self.anchor = entry
-        self._recent.append(_Recent(entry.step, saving, self.tokens + self.body(entry), tokens))
+        self._recent.append(_Recent(entry.step, saving, self.tokens + body, tokens))
         if len(self._recent) > FRESH_STEPS:
             old, stale = self._recent.popleft(), self.stale
             total = stale.tokens + old.saving
@@ -117,7 +118,9 @@ class Context:
             return Status.PINNED
         if output.ref in self.hidden.restored:
             return Status.RESTORED
-        if output.tool in INTACT_TOOLS or (output.path and protects(self.protected_files, output.path)):
+        if output.tool in INTACT_TOOLS or (
+            self.protected_files and output.path and protects(self.protected_files, output.path)
+        ):
             return Status.PROTECTED
         return None
 
@@ -140,10 +143,11 @@ class Context:
 
     def saving(self, entry: Entry) -> int:
         """What pruning this step would free."""
-        if entry.step <= self.hidden.pruned_through:
-            return 0
-        outputs = (output for output in entry.outputs if not output.tiny and not self.spares(output))
-        return sum(max(self.shown(output, entry.step) - STUB_TOKENS, 0) for output in outputs)
+        saving = 0
+        for output in entry.outputs if entry.step > self.hidden.pruned_through else ():
+            if not output.tiny and not self.spares(output):
+                saving += max(self.shown(output, entry.step) - STUB_TOKENS, 0)
+        return saving
 
     def status(self, entry: Entry, output: Output | None = None) -> Status:
         ref = (output or entry).ref

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from foldline.core.errors import FoldlineError
 from foldline.core.store import paths
@@ -50,8 +50,7 @@ class SessionInfo:
     busy: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     id: str
     seq: int
     type: str

@@ -3,12 +3,15 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Entry, Kind
+from foldline.core.store.bookmark import Bookmark, read_bookmark, write_bookmark
 from foldline.core.store.checkpoint import Checkpoint, checkpoint_in, compactions
 from foldline.core.store.database import END, Database, Row, model_key
 from foldline.core.store.passages import PREFIXES, REF_TYPES, Counter, Passage, passage_of
 
 _ENDS_A_STEP = ("assistant", "user", "synthetic", "idle", "compaction")
+_BOOKMARK_ROWS = 500
 _NATIVE_OUTPUT_CHARS = 1_250  # OpenCode keeps this much of each output behind its own summary
 
 
@@ -28,6 +31,9 @@ class History:
         self._counts = dict.fromkeys(REF_TYPES, 0)
         if row := next(compactions(database, session, until), None):
             self._start_at(row)
+        self._last_id, self._bookmarked = "", 0
+        if count is estimate and until == END and (bookmark := read_bookmark(session, self.start)):
+            self._resume(bookmark)
         self.advance()
 
     @property
@@ -52,6 +58,34 @@ class History:
                 return False
             self._take(row)
         return True
+
+    def leave_bookmark(self) -> None:
+        """Worth it only where many rows have been read."""
+        if len(self.seqs) - self._bookmarked < _BOOKMARK_ROWS or self.until != END or self.last_response is None:
+            return
+        self._bookmarked = len(self.seqs)
+        bookmark = Bookmark(
+            start=self.start,
+            last_id=self._last_id,
+            entries=self.entries,
+            entry_seqs=[self.seq_of[entry.ref] for entry in self.entries],
+            seqs=list(self.seqs),
+            counts=self._counts,
+            last_response=self.last_response.seq,
+            last_input=self._last_input,
+            woken=self.woken,
+        )
+        write_bookmark(self._session, bookmark)
+
+    def _resume(self, bookmark: Bookmark) -> None:
+        last = max(bookmark.seqs)
+        if self._database.seq_of(bookmark.last_id) != last:
+            return  # undone since
+        self.last_seq, self._last_id, self.bare = last, bookmark.last_id, False
+        self.entries, self.seqs, self._counts = bookmark.entries, set(bookmark.seqs), bookmark.counts
+        self.seq_of = {entry.ref: seq for entry, seq in zip(bookmark.entries, bookmark.entry_seqs, strict=True)}
+        self.last_response = self._database.row(self._session, bookmark.last_response)
+        self._last_input, self.woken, self._bookmarked = bookmark.last_input, bookmark.woken, len(self.seqs)
 
     def _unsettled(self, row: Row) -> bool:
         streaming = row.type == "assistant" and "completed" not in row.data.get("time", {})
@@ -85,7 +119,7 @@ class History:
         )
 
     def _take(self, row: Row) -> None:
-        self.last_seq = row.seq
+        self.last_seq, self._last_id = row.seq, row.id
         self.seqs.add(row.seq)
         prefix = PREFIXES.get(row.type)
         if prefix is None:
@@ -97,7 +131,7 @@ class History:
             self.woken = idle and not marker.get("resumes")
             return
         if row.type == "assistant":
-            self.last_response = replace(row, data={**row.data, "content": []})
+            self.last_response = row
         elif row.type == "user" or (row.type == "synthetic" and not self._is_reminder(row)):
             self._last_input, self.woken = row.seq, False
         if passage := passage_of(row, f"{prefix}{self._counts[prefix]}", self.step):

@@ -4,7 +4,7 @@ import json
 from base64 import b64decode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from foldline.core.policy.tally import Usage
 from foldline.core.policy.tokens import IMAGE_TOKENS
@@ -23,12 +23,13 @@ REF_TYPES = {
 PREFIXES = {kind: prefix for prefix, kinds in REF_TYPES.items() for kind in kinds}
 _KINDS = {"s": Kind.STEP, "u": Kind.USER, "n": Kind.NOTE, "b": Kind.BLOCK, "f": Kind.FRAME, "+": Kind.COPY}
 _ENVELOPE = 8  # tokens around each message, call and result
+_LABEL_CHARS = 160
 _TINY = 46  # Anthropic's server leaves results up to this many bytes alone
+_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _TARGETS = ("path", "filePath", "command", "pattern", "url", "query", "description")
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     ref: str
     tool: str
     input: Any
@@ -36,8 +37,10 @@ class Call:
     media: int
 
     def argument(self, *names: str) -> str:
-        values = (self.input.get(name) for name in names) if isinstance(self.input, dict) else ()
-        return next((value for value in values if isinstance(value, str)), "")
+        for name in names if isinstance(self.input, dict) else ():
+            if isinstance(value := self.input.get(name), str):
+                return value
+        return ""
 
     @property
     def target(self) -> str:
@@ -65,7 +68,7 @@ class Passage:
 
     @property
     def text(self) -> str:
-        return "\n".join(part["text"] for part in self._parts("text"))
+        return "\n".join([part["text"] for part in self._parts("text")])
 
     @property
     def body(self) -> str:
@@ -82,14 +85,17 @@ class Passage:
         ]
 
     def entry(self, count: Counter) -> Entry:
-        calls = self.calls()
-        content = self.messages[0]["content"]
-        media = sum(_media(part["media"]["source"]) for part in content if part["type"] == "media")
-        words = "\n".join(_words(part) for part in content)
-        kind = Kind.OWN if calls and all(call.tool in OWN_TOOLS for call in calls) else _KINDS[self.ref[0]]
-        outputs = tuple(_output(call, count) for call in calls)
-        tokens = count(words) + media + _ENVELOPE * (1 + 2 * len(calls))
-        return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, self.text[:160])
+        media, words = 0, []
+        for part in self.messages[0]["content"]:
+            if part["type"] == "media":
+                media += _media(part["media"]["source"])
+            else:
+                words.append(_words(part))
+        outputs = tuple([_output(call, count) for call in self.calls()])
+        own = outputs and OWN_TOOLS.issuperset([output.tool for output in outputs])
+        tokens = count("\n".join(words)) + media + _ENVELOPE * (1 + 2 * len(outputs))
+        kind = Kind.OWN if own else _KINDS[self.ref[0]]
+        return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, self.text[:_LABEL_CHARS])
 
 
 def said(ref: str, step: int, message_id: str, text: str) -> Passage:
@@ -171,10 +177,6 @@ def _attachment(file: dict[str, Any]) -> dict[str, Any]:
     return {"type": "text", "text": f"{heading}\n\n{text}"}
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-
-
 def _words(part: dict[str, Any]) -> str:
     if part["type"] == "tool-call":
         return str(part["name"]) + _json(part["input"])
@@ -198,4 +200,6 @@ def _media(source: dict[str, Any]) -> int:
 
 def _output(call: Call, count: Counter) -> Output:
     tiny = not call.media and len(call.text) <= _TINY and len(call.text.encode(errors="replace")) <= _TINY
-    return Output(call.ref, call.tool, count(call.text) + call.media, call.media, call.target[:160], call.path, tiny)
+    return Output(
+        call.ref, call.tool, count(call.text) + call.media, call.media, call.target[:_LABEL_CHARS], call.path, tiny
+    )
