@@ -10,14 +10,11 @@ from itertools import product
 from statistics import median
 
 from benchmarks.report import Figure, number, report, table
-from benchmarks.rig import OUTPUT_CHARS, ROOMY, milliseconds
+from benchmarks.rig import OUTPUT_CHARS, ROOMY, exit_with, milliseconds, recall
 from foldline.core.errors import FoldlineError
 from foldline.demo.history import History
 from foldline.demo.opencode import throwaway
 from foldline.demo.project import marker
-from foldline.demo.reply import Reply, call
-from foldline.demo.request import Request
-from foldline.demo.script import DONE
 from foldline.demo.session import Session
 
 SIZES = (800, 8_000)
@@ -38,15 +35,8 @@ def slash(session: Session, text: str) -> Timing:
 
 def tool(session: Session, query: str) -> float:
     """From the model's call to its next request."""
-
-    def check(request: Request) -> Reply:
-        answers.extend(request.outputs[-1:])
-        return Reply(DONE)
-
-    answers: list[str] = []
-    session.queue(call("recall", query=query), check).prompt("Look that up.")
-    if query.split()[0] not in "".join(answers):
-        raise FoldlineError(f"The recall tool did not find {query!r}: {answers}")
+    if query.split()[0] not in (answer := recall(session, query=query)):
+        raise FoldlineError(f"The recall tool did not find {query!r}: {answer}")
     return session.gaps[-1] * 1000
 
 
@@ -102,7 +92,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="of each feature (%(default)s)")
     times = measure(parser.parse_args().runs)
-    medians = [(name, *(median(sized[steps]) for steps in SIZES)) for name, sized in times.items()]
+    medians = [(name, median(sized[SIZES[0]]), median(sized[SIZES[1]])) for name, sized in times.items()]
     medians.sort(key=lambda row: -row[-1])
     rows = (
         (name, f"{number(usual)} ms", f"{number(large)} ms", f"{large / usual:.1f}×") for name, usual, large in medians
@@ -118,4 +108,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)

@@ -91,6 +91,8 @@ def serve(window: int, threads: int) -> Iterator[str]:
     with socket.create_server((HOST, 0)) as free:
         port = free.getsockname()[1]
     command += ["--parallel", "1", "--host", HOST, "--port", str(port)]
+    # conda-forge's build uses no AVX, and without that, flash attention and a 16-bit cache write ten times slower.
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     url, log = f"http://{HOST}:{port}", TOOLS / "llama-server.log"
     with log.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
 

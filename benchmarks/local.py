@@ -7,9 +7,8 @@ every request, and the summaries are the model's own.
 import argparse
 import json
 import secrets
-import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
@@ -21,6 +20,7 @@ import psutil
 
 from benchmarks import llama
 from benchmarks.report import Figure, number, report, table
+from benchmarks.rig import PATIENCE, exit_with
 from foldline.core.errors import FoldlineError
 from foldline.demo.catalog import Model
 from foldline.demo.opencode import throwaway
@@ -31,9 +31,8 @@ from foldline.demo.request import Request
 from foldline.demo.script import DONE
 
 THRESHOLD = 68  # percent of the window, on both sides
-SUMMARY_TOKENS = 1_200
+SUMMARY_TOKENS = 1_200  # on both sides, or an eighth of a small window
 NATIVE_TAIL = 15_000 / 131_072  # what OpenCode keeps verbatim, as a share of a usual local window
-PATIENCE = 3_600
 SIDES = ("Foldline", "native")
 FACTS = {
     "task": "rounding",
@@ -79,9 +78,21 @@ class Run:
     seed: int
     summaries: list[Exchange] = field(default_factory=list)
     resumed: Exchange | None = None  # the first request for work after them
-    steps: int = 0
     cut: bool = False
+    failure: str = ""  # of the server
     errors: list[str] = field(default_factory=list)
+
+    def guarded(self, answer: Callable[[Request], Reply]) -> Callable[[Request], Reply]:
+        """Ends the turn if the server fails, since OpenCode would only try again."""
+
+        def attempt(request: Request) -> Reply:
+            try:
+                return answer(request)
+            except (OSError, KeyError, ValueError) as error:
+                self.failure = f"{type(error).__name__}: {error}"
+                return Reply(DONE)
+
+        return attempt
 
     def forward(self, request: Request, **options: object) -> Exchange:
         body = {**request.body, "model": self.model, "seed": self.seed, "stream": False, **options}
@@ -105,7 +116,6 @@ class Run:
     def work(self, request: Request, reply: Reply) -> Reply:
         exchange = self.forward(request, max_tokens=1, max_completion_tokens=1)
         if not self.summaries:
-            self.steps += 1
             return reply
         self.resumed = self.resumed or exchange
         return Reply(DONE)
@@ -121,14 +131,14 @@ class Run:
         return self.resumed.first_token - self.summaries[0].began if self.resumed and self.cut else None
 
 
-def task_steps(project: Project) -> Iterator[Reply]:
+def task_steps(project: Project, window: int) -> Iterator[Reply]:
     """Turns of five steps. The facts come first, and then only files that have nothing to do with them."""
     for name, content, finding in FINDINGS:
         project.write(name, content)
         yield call("read", path=name)
         yield Reply(finding)
     while True:
-        yield from (*project.steps(4, output_chars=600), Reply(DONE))
+        yield from (*project.steps(4, output_chars=window // 20), Reply(DONE))
 
 
 def play(run: Run, window: int) -> Run:
@@ -140,19 +150,21 @@ def play(run: Run, window: int) -> Run:
     ]
     native = {"auto": True, "buffer": window * (100 - THRESHOLD) // 100, "keep": {"tokens": int(window * NATIVE_TAIL)}}
     config = {"agents": {"build": agent}, "permissions": allowed, **({} if managed else {"compaction": native})}
-    model = Model("local/model", context=window, output=SUMMARY_TOKENS, prices=None, real_limit=10**9)
+    model = Model("local/model", context=window, output=min(SUMMARY_TOKENS, window // 8), prices=None, real_limit=10**9)
     with throwaway(models=[model], bridge=managed, config=config) as opencode:
         opencode.timeout = PATIENCE
-        opencode.configure({"localModels": {"models": [model.name], "threshold": THRESHOLD}})
-        session, steps = opencode.session(), task_steps(opencode.project)
+        opencode.configure(
+            {"localModels": {"models": [model.name], "threshold": THRESHOLD, "summaryMaxTokens": model.output}}
+        )
+        session, steps = opencode.session(), task_steps(opencode.project, window)
 
-        def answer(request: Request) -> Reply:
-            return run.work(request, next(steps))
-
-        session.on(handoff=run.summarize, summary=run.summarize)
-        for prompt in islice(chain([TASK], (f"Go on with part {part}." for part in count(2))), window // 100):
+        answer = run.guarded(lambda request: run.work(request, next(steps)))
+        session.on(handoff=run.guarded(run.summarize), summary=run.guarded(run.summarize))
+        for prompt in islice(chain([TASK], (f"Go on with part {part}." for part in count(2))), 100):
             session.script.queue.clear()
             session.queue(*[answer] * 10).prompt(prompt)
+            if run.failure:
+                raise FoldlineError(f"{run.url} did not answer as a llama-server does ({run.failure}).")
             if run.summaries or session.errors:
                 break
         run.errors = session.errors
@@ -197,7 +209,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", help=f"your own llama-server; default: one on loopback, with {llama.MODEL}")
     parser.add_argument("--model", default="default", help="the model's name on that server")
-    parser.add_argument("--window", type=int, default=8_192, help="in tokens; at most the server's (%(default)s)")
+    parser.add_argument("--window", type=int, default=5_120, help="in tokens; at most the server's (%(default)s)")
     parser.add_argument("--runs", type=int, default=3, help="of each side (%(default)s)")
     parser.add_argument("--threads", type=int, default=psutil.cpu_count(), help="of the default server")
     parser.add_argument("--show", action="store_true", help="also print the summaries")
@@ -211,8 +223,8 @@ def main() -> int:
                 yield row(runs[-1])
 
     with nullcontext(args.url) if args.url else llama.serve(args.window, args.threads) as url:
-        header = ("Run", "Summary request: cached / prefilled", "First token", "Tokens written")
-        header += ("Next request: cached / prefilled", "Work resumes after", "Facts in the summary")
+        header = ["Run", "Summary request: cached / prefilled", "First token", "Tokens written"]
+        header += ["Next request: cached / prefilled", "Work resumes after", "Facts in the summary"]
         table("Local models: each run", header, rows(url.rstrip("/").removesuffix("/v1")))
     if args.show:
         texts = ((f"{run.side} {run.seed}", summary.reply.text) for run in runs for summary in run.summaries)
@@ -221,4 +233,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)

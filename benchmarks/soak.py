@@ -3,7 +3,6 @@
 import argparse
 import random
 import re
-import sys
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -15,13 +14,13 @@ from statistics import median
 import psutil
 
 from benchmarks.report import Figure, number, report
-from benchmarks.rig import FLAT, OUTPUT_CHARS, engine_megabytes
+from benchmarks.rig import FLAT, OUTPUT_CHARS, engine_megabytes, exit_with, recall, seen
 from foldline.demo.loopback import Incoming, Response
 from foldline.demo.opencode import OpenCode, throwaway
 from foldline.demo.project import MARKER
 from foldline.demo.reply import Reply, call
 from foldline.demo.request import Request
-from foldline.demo.script import DONE, compress, ignore
+from foldline.demo.script import compress, ignore
 
 TURN = 20  # steps
 SAMPLES = 40
@@ -152,24 +151,13 @@ class Soak:
         self.session.script.queue.clear()
         self.session.script.handlers.clear()
 
-    def recall(self, **arguments: object) -> str:
-        """The tool's answer, as the model gets it."""
-        seen = []
-
-        def read(request: Request) -> Reply:
-            seen.extend(request.outputs[-1:])
-            return Reply(DONE)
-
-        self.session.queue(call("recall", **arguments), read).prompt("Look that up.")
-        return "".join(seen)
-
     def recalls(self, marker: str, output: str) -> bool:
-        answer = self.recall(query=marker)
+        answer = recall(self.session, query=marker)
         if output in answer or not (page := _PAGE.search(answer)):
             return output in answer
         text = ""
         while page and len(text) < int(page[3]):
-            answer = self.recall(query=page[4], offset=len(text))
+            answer = recall(self.session, query=page[4], offset=len(text))
             if page := _PAGE.search(answer):
                 text += answer[page.end() :][: int(page[2]) - int(page[1])]
         return text == output
@@ -202,7 +190,7 @@ def figures(soak: Soak, steps: int, minutes: float) -> Iterator[Figure]:
     faults = schedule(soak.random, ENGINE_FAULTS + OTHER_FAULTS, turns - calm) + schedule(
         soak.random, OTHER_FAULTS, calm
     )
-    memory, engines = [], set()
+    memory, engines = list[float](), set[int]()
     for index, fault in enumerate(faults):
         if time.monotonic() - began > minutes * 60:
             break
@@ -228,7 +216,7 @@ def figures(soak: Soak, steps: int, minutes: float) -> Iterator[Figure]:
     if quarter := len(memory) // 4:  # the first quarter is the engine's warm-up
         early, late = median(memory[quarter : 2 * quarter]), median(memory[-quarter:])
         yield Figure(f"Engines during the last {len(memory) * TURN} steps", len(engines), at_most=1)
-        detail = f"{number(early)} MB, then {number(late)} MB"
+        detail = f"{number(early)} MB, then {number(late)} MB; at most {number(max(memory))} MB"
         yield Figure("That engine's memory, late against early", late / early, "×", FLAT, detail=detail)
 
 
@@ -237,9 +225,7 @@ def recalled(soak: Soak) -> Figure:
     outputs = soak.stored_outputs()
     # The tool leaves out what the model still sees, so the sample is of what is hidden.
     soak.session.work(5, 100).cli("fold", check=False)
-    shown = set[str]()
-    soak.session.wait().queue(lambda request: shown.update(request.markers) or Reply(DONE)).prompt("Go on.")
-    hidden = sorted(outputs.keys() - shown)
+    hidden = sorted(outputs.keys() - set(seen(soak.session.wait(), lambda request: request.markers)))
     huge = [marker for marker in hidden if marker in soak.huge]
     sample = {*soak.random.sample(hidden, min(SAMPLES, len(hidden))), *soak.random.sample(huge, min(4, len(huge)))}
     missed = [marker for marker in sorted(sample) if not soak.recalls(marker, outputs[marker])]
@@ -272,4 +258,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)

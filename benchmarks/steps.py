@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -17,7 +17,7 @@ from statistics import median, quantiles
 from unittest.mock import patch
 
 from benchmarks.report import Figure, number, report
-from benchmarks.rig import FLAT, OUTPUT_CHARS, ROOMY, TOOLS, engine_megabytes, milliseconds
+from benchmarks.rig import FLAT, OUTPUT_CHARS, PATIENCE, ROOMY, TOOLS, engine_megabytes, exit_with, milliseconds
 from foldline.core.errors import FoldlineError
 from foldline.core.store import commands
 from foldline.demo.catalog import Prices
@@ -31,9 +31,12 @@ LONG = History(8_000, OUTPUT_CHARS)
 SMALL = 400  # characters of output where only the number of steps matters
 
 
-def started(bridge: bool = True, start: bool = True) -> AbstractContextManager[OpenCode]:
+@contextmanager
+def started(bridge: bool = True, start: bool = True) -> Iterator[OpenCode]:
     config = {"compaction": {"auto": False}}
-    return throwaway(models=(ROOMY, CLAUDE), bridge=bridge, config=config, keep_bodies=False, start=start)
+    with throwaway(models=(ROOMY, CLAUDE), bridge=bridge, config=config, keep_bodies=False, start=start) as opencode:
+        opencode.timeout = PATIENCE
+        yield opencode
 
 
 @contextmanager
@@ -87,12 +90,15 @@ def own_share() -> Iterator[Figure]:
         warm_up(opencode)
         for api, model in (("OpenAI", ROOMY), ("Anthropic", CLAUDE)):
             session = opencode.import_history(History(1_000, OUTPUT_CHARS), model.name).work(5, SMALL)
-            gap = median(gaps(session, 200))
+            [engine] = opencode.engines()
+            before, gap = sum(engine.cpu_times()[:2]), median(gaps(session, 200))
+            cpu = (sum(engine.cpu_times()[:2]) - before) * 1000
             steps = hook_times(opencode)
             if session.status()["blocks"]:
                 raise FoldlineError("The session was folded, so its steps are not 1,000 unfolded ones.")
             totals = [sum(step.values()) for step in steps]
             hooks = ", ".join(f"{hook} {median(step.get(hook, 0) for step in steps):.2f}" for hook in steps[0])
+            hooks += f"; the engine's CPU time {cpu / len(steps):.2f} ms"
             name = f"Foldline's share of a step, 1,000 unfolded steps, {api} API"
             yield Figure(f"{name}: median", median(totals), " ms", 3, detail=f"{hooks}; whole gap {number(gap)} ms")
             yield Figure(f"{name}: p99", quantiles(totals, n=100)[-1], " ms", 10, detail=f"{len(totals)} steps")
@@ -106,9 +112,11 @@ def first_request() -> Iterator[Figure]:
 
     with stopwatched() as managed, started(bridge=False) as plain:
         warm_up(managed, plain)
-        ours, theirs = map(median, zip(*((wait(managed), wait(plain)) for _ in range(3)), strict=True))
-        detail = f"{number(ours)} ms from prompt to request, against {number(theirs)} ms without Foldline"
-        yield Figure("First request to 8,000 steps, on top of OpenCode", ours - theirs, " ms", 1000, detail=detail)
+        runs = [(wait(managed), wait(plain), sum(hook_times(managed)[0].values())) for _ in range(3)]
+    ours, theirs, hooks = map(median, zip(*runs, strict=True))
+    detail = f"{number(ours)} ms from prompt to request, against {number(theirs)} ms without Foldline"
+    detail += f"; {number(hooks)} ms in the request's own hooks"
+    yield Figure("First request to 8,000 steps, on top of OpenCode", ours - theirs, " ms", 1000, detail=detail)
 
 
 def command() -> Iterator[Figure]:
@@ -186,4 +194,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    exit_with(main)
