@@ -12,6 +12,8 @@ from foldline.core.store.proposals import propose
 from foldline.core.store.session import Session
 from foldline.core.store.state import Ask
 
+_STALE_SECONDS = 60  # after which a summary would come as a surprise
+
 
 def is_working(session: Session) -> bool:
     """An OpenCode that was killed leaves its sessions marked as busy."""
@@ -22,6 +24,8 @@ def is_working(session: Session) -> bool:
 
 def run_command(session: Session, command: Command, working: bool) -> tuple[str, list[Action]]:
     """Returns the outcome, or an empty one where it comes later. Raises FoldlineError if the command is refused."""
+    if command.needs_model and time.time() - command.time > _STALE_SECONDS:
+        raise FoldlineError("No OpenCode took the command in time.")
     proposal, state = propose(session, command), session.state
     if (command.needs_model or proposal.cut) and state.ask and (working or state.ask.command):
         raise FoldlineError(f"A {state.ask.kind} is already under way. Try again when it is done.")
