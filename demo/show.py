@@ -10,7 +10,7 @@ from foldline.demo.opencode import OpenCode, throwaway
 from foldline.demo.story import CHAPTERS, TITLE, Chapter, Story
 
 MODEL = Model("demo/scripted", context=64_000, prices=Prices(write=3.75), api="anthropic")
-PACE = 0.3  # seconds that the model takes over a step, for a person watching
+PACE = 0.25  # seconds that the model takes over a step, for a person watching
 
 
 class Show:

@@ -14,7 +14,7 @@ from foldline.core.store.session import Session
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_REST = 0.06  # seconds between reads, since a streaming reply changes the store all the time
+_REST = 0.09  # seconds between reads, since a streaming reply changes the store all the time
 
 
 class Feed:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from foldline.app.editor import kept_if_refused
 from foldline.core.errors import FoldlineError
+from foldline.core.policy.context import Context
 from foldline.core.store import commands, engines, paths, records
 from foldline.core.store.commands import Command
 from foldline.core.store.database import Database, NoStore, StoreBusy
@@ -49,6 +50,7 @@ class Reader:
         self._session: Session | None = None
         self._series: Series | None = None
         self._exact: Session | None = None
+        self._exact_version: object = None
         self._last: Snapshot | None = None
         self._refused: list[Command] = []
         self._ended: dict[str, float] = {}  # command: when it was first seen to have ended
@@ -94,14 +96,21 @@ class Reader:
         return self._session
 
     def _snapshot(self, session_id: str) -> Snapshot:
-        session, exact = self.session(session_id), self._exact
+        session = self.session(session_id)
         course = self._series.course() if self._series else None
         self._series = self._series or Series(session)
-        if exact and exact.id == session_id:
-            exact.refresh()
-        view = view_of(session, exact.context if exact and exact.id == session_id else None)
+        view = view_of(session, self._exact_context(session))
         connected, pinned = engines.connected(self.project), session.context.hidden.pinned
         return Snapshot(view, course, connected, self._commands(session_id), pinned, session.revision)
+
+    def _exact_context(self, session: Session) -> Context | None:
+        if (exact := self._exact) is None or exact.id != session.id:
+            return None
+        # Most reads find nothing new, since a streaming step counts only once it has ended.
+        if (version := (exact, session.revision, session.history.last_seq)) != self._exact_version:
+            exact.refresh()
+            self._exact_version = version
+        return exact.context
 
     def _commands(self, session_id: str) -> tuple[Command, ...]:
         own = (command for command in self._refused if command.session == session_id)

@@ -22,7 +22,7 @@ def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[No
         folders = _folders(project)
         # A change just before the watch began, or a commit that readers see a moment after its write, sends no
         # event of its own. So the first quiet spell after either counts as one more change.
-        unsettled = True
+        unsettled = reshaped = True
         with suppress(FileNotFoundError):
             for batch in watchfiles.watch(
                 *folders,
@@ -37,12 +37,10 @@ def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[No
             ):
                 if batch or unsettled:
                     yield
-                    reshaped = unsettled or any(change != watchfiles.Change.modified for change, _ in batch)
-                    if project != directory() or (reshaped and _folders(project) != folders):
-                        break
-                elif project != directory():
+                reshaped |= any(change != watchfiles.Change.modified for change, _ in batch)
+                if project != directory() or (reshaped and _folders(project) != folders):
                     break
-                unsettled = bool(batch)
+                unsettled, reshaped = bool(batch), False
 
 
 def _folders(project: Path) -> dict[Path, int]:

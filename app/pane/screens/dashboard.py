@@ -46,7 +46,7 @@ class Dashboard(Live):
         key("c", "chart", "Chart", "Show the chart, and why things were pruned", show=False),
         key("l", "lock", "Lock", "Stay on this session, or follow OpenCode again", show=False),
         Binding("escape", "drop_range", show=False, priority=True, system=True),
-        key("q", "app.quit", "Quit", "Close the pane; Foldline goes on working", show=False),
+        key("q", "app.quit", "Quit", "Close the pane; Foldline goes on working"),
     ]
 
     def __init__(self) -> None:
