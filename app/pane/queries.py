@@ -1,12 +1,12 @@
 """What the screens ask of a session or the store. These block, so `Feed` runs them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import overrides
 from foldline.core.policy.figures import figures
-from foldline.core.policy.transcript import Block, label
+from foldline.core.policy.transcript import Block, Entry
 from foldline.core.policy.wording import one_line
 from foldline.core.store import recall
 from foldline.core.store.database import Database, SessionInfo
@@ -22,12 +22,8 @@ _MATCHES = 40
 _LEAD = 14  # characters before a match, in its excerpt
 
 
-def context_items(session: Session) -> list[Listed]:
-    topics = {label(index): one_line(block.topic) for index, block in enumerate(session.context.blocks)}
-    return [
-        Listed(item.ref, item.source, topics.get(item.ref, item.label), item.tokens, item.status)
-        for item in items_of(session)
-    ]
+def context_items(session: Session, entries: Iterable[Entry] | None = None) -> list[Listed]:
+    return [Listed(item.ref, item.source, item.label, item.tokens, item.status) for item in items_of(session, entries)]
 
 
 def with_statuses(session: Session, rows: Sequence[Listed]) -> list[Listed]:
@@ -38,14 +34,8 @@ def with_statuses(session: Session, rows: Sequence[Listed]) -> list[Listed]:
 def covered_items(session: Session, block: Block, after_step: int) -> list[Listed]:
     """The next few steps of a block, with the messages before each."""
     last = min(after_step + STEPS_AT_ONCE, block.last_step)
-    rows, ratio = [], session.scale.ratio
-    for passage in passages_between(session.database, session.id, after_step, last):
-        entry = passage.entry(session.count)
-        source = "assistant" if entry.ref.startswith("s") else str(entry.kind)
-        words = entry.label or ", ".join(output.tool for output in entry.outputs)
-        rows.append(Listed(entry.ref, source, one_line(words), round(entry.tokens * ratio)))
-        rows += (Listed(out.ref, out.tool, one_line(out.target), round(out.tokens * ratio)) for out in entry.outputs)
-    return with_statuses(session, rows)
+    passages = passages_between(session.database, session.id, after_step, last)
+    return with_statuses(session, context_items(session, [passage.entry(session.count) for passage in passages]))
 
 
 def matches(session: Session, query: str) -> list[Listed]:
@@ -90,5 +80,6 @@ def measured(database: Database, row: Offered) -> Offered:
         copied = database.counts(row.id, database.forked_at(session.info) + 1).get("assistant", 0) if row.fork else 0
     except FoldlineError:
         return replace(row, fill=0)  # opening it will say why
+    session.history.leave_bookmark()
     fill = session.scale.size(session.context) / session.model.window
     return replace(row, fill=fill, steps=session.history.step - copied)

@@ -98,6 +98,8 @@ class Reader:
     def _snapshot(self, session_id: str) -> Snapshot:
         session = self.session(session_id)
         course = self._series.course() if self._series else None
+        if course:  # not before the first paint
+            session.history.leave_bookmark()
         self._series = self._series or Series(session)
         view = view_of(session, self._exact_context(session))
         connected, pinned = engines.connected(self.project), session.context.hidden.pinned

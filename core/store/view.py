@@ -1,5 +1,6 @@
 """A snapshot of one session: all that the app, `status` and `/compress context` show."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from foldline.core.policy.figures import Figures, figures
 from foldline.core.policy.model import Model
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.tally import Tally
-from foldline.core.policy.transcript import Block, Kind, Status, label
+from foldline.core.policy.transcript import Block, Entry, Kind, Status, label
 from foldline.core.policy.wording import one_line
 from foldline.core.store import commands
 from foldline.core.store.database import SessionInfo
@@ -45,12 +46,10 @@ class Item:
     """One thing that the model sees."""
 
     ref: str  # `Session.original` gives its text
-    step: int
     source: str  # a tool's name, or the kind of message
     label: str
     status: Status
     tokens: int
-    original_tokens: int
 
 
 def view_of(session: Session, exact: Context | None = None) -> View:
@@ -86,18 +85,18 @@ def _with_queued_policy(session: Session) -> Settings:
     return own.over(session.loaded.settings)
 
 
-def items_of(session: Session) -> list[Item]:
-    """The context in order."""
-    context, ratio, items = session.context, session.scale.ratio, []
+def items_of(session: Session, entries: Iterable[Entry] | None = None) -> list[Item]:
+    """The context in order, or else these entries in full, as if nothing in them were hidden."""
+    context, ratio, items = session.context if entries is None else Context(entries), session.scale.ratio, []
+    topics = {label(index): block.topic for index, block in enumerate(context.blocks)}
     for entry in context.entries:
         if entry.kind is Kind.FRAME:
             continue
         source = "assistant" if entry.kind in (Kind.STEP, Kind.OWN) else str(entry.kind)
-        words = entry.label or ", ".join(output.tool for output in entry.outputs)
-        sizes = round(context.body(entry) * ratio), round(entry.tokens * ratio)
-        items.append(Item(entry.ref.lstrip("+"), entry.step, source, one_line(words), context.status(entry), *sizes))
+        words = topics.get(entry.ref) or entry.label or ", ".join(output.tool for output in entry.outputs)
+        size = round(context.body(entry) * ratio)
+        items.append(Item(entry.ref.lstrip("+"), source, one_line(words), context.status(entry), size))
         for output in entry.outputs:
-            sizes = round(context.shown(output, entry.step) * ratio), round(output.tokens * ratio)
-            status = context.status(entry, output)
-            items.append(Item(output.ref, entry.step, output.tool, one_line(output.target), status, *sizes))
+            size = round(context.shown(output, entry.step) * ratio)
+            items.append(Item(output.ref, output.tool, one_line(output.target), context.status(entry, output), size))
     return items
