@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from http.client import HTTPException
 from itertools import chain, count, islice
 from statistics import median
 from urllib.request import Request as HttpRequest
@@ -88,7 +89,7 @@ class Run:
         def attempt(request: Request) -> Reply:
             try:
                 return answer(request)
-            except (OSError, KeyError, ValueError) as error:
+            except (OSError, HTTPException, KeyError, ValueError) as error:
                 self.failure = f"{type(error).__name__}: {error}"
                 return Reply(DONE)
 

@@ -12,8 +12,12 @@ from foldline.demo.prompt import Ask, Message, Part, Prompt, Usage
 from foldline.demo.reply import Reply
 
 _TOPIC = re.compile(r"Summary of «(.*?)»")
-# OpenCode's request for a summary, and its second attempt.
-_NATIVE_SUMMARY = re.compile("Return only the structured summary|did not fill in the required summary template")
+# How OpenCode's requests for a summary open. A checkpoint may quote them, if its model echoed one.
+_NATIVE_SUMMARY = (
+    "You MUST summarize the conversation above",
+    "Update the existing checkpoint in the conversation above",
+    "The previous response did not fill in the required summary template",
+)
 
 Kind = Literal["step", "title", "summary"]
 
@@ -24,7 +28,8 @@ def summary_of(topic: str) -> str:
 
 
 def kind_of(prompt: Prompt) -> Kind:
-    if prompt.messages and prompt.messages[-1].role == "user" and _NATIVE_SUMMARY.search(prompt.messages[-1].text):
+    last = prompt.parts[-1] if prompt.messages and prompt.messages[-1].role == "user" else None
+    if last and last.kind == "text" and last.text.startswith(_NATIVE_SUMMARY):
         return "summary"
     return "step" if prompt.tools else "title"
 
