@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from benchmarks.report import Figure, report
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import HOUR, MINUTE, Model, Tariff
@@ -31,13 +32,6 @@ TARIFFS = {
     "OpenAI": replace(ANTHROPIC, lifetime=30 * MINUTE, anchored=False),
 }
 WINDOWS = (128_000, 200_000, 1_000_000)
-
-
-class Figure(NamedTuple):
-    name: str
-    value: float
-    target: float  # the most that it may be
-    detail: str = ""
 
 
 def read_traces(folder: Path) -> list[Trace]:
@@ -141,13 +135,15 @@ def shares(works: Sequence[Recording]) -> Iterator[Figure]:
             row = f"{prices}, {tokens(window)}"
             detail = f"of native: reference {ruled / bill:.3f}, exact {exact / bill:.3f}"
             detail += f"; summaries: {summaries}, {ruled_folds}, {folds}"
-            yield Figure(f"{row}: exact / reference", exact / ruled, 1, detail)
+            yield Figure(f"{row}: exact / reference", exact / ruled, "×", 1, detail=detail)
             if window == 200_000 and summaries:
-                yield Figure(f"{row}: summaries, exact / native", folds / summaries, 1 / 4)
+                yield Figure(f"{row}: summaries, exact / native", folds / summaries, "×", 1 / 4)
             if window == WINDOWS[-1]:
                 best, _ = total("hindsight", works, prices, window)
                 target = 1.05 if prices == "OpenAI" else 1.03
-                yield Figure(f"{row}: exact / hindsight", exact / best, target, f"of native: {best / bill:.3f}")
+                yield Figure(
+                    f"{row}: exact / hindsight", exact / best, "×", target, detail=f"of native: {best / bill:.3f}"
+                )
 
 
 def lean_shares(work: Recording) -> Iterator[Figure]:
@@ -155,8 +151,8 @@ def lean_shares(work: Recording) -> Iterator[Figure]:
         (ruled, ruled_folds), (lean, folds) = (
             total(policy, [work], prices, WINDOWS[-1]) for policy in ("reference", "lean")
         )
-        yield Figure(f"{prices}, marathon: lean / reference", lean / ruled, 0.45 if prices == "Anthropic" else 0.5)
-        yield Figure(f"{prices}, marathon: lean's folds", folds, 15, f"reference: {ruled_folds}")
+        yield Figure(f"{prices}, marathon: lean / reference", lean / ruled, "×", 0.45 if prices == "Anthropic" else 0.5)
+        yield Figure(f"{prices}, marathon: lean's folds", folds, at_most=15, detail=f"reference: {ruled_folds}")
 
 
 def main() -> int:
@@ -174,15 +170,6 @@ def main() -> int:
         report("Outputs 0.5x, pauses 2x", shares([recording(trace, 0.5, 2) for trace in traces]))
         report("Marathon in reverse order", lean_shares(recording(marathon(reversed(traces)))))
     return 0 if met else 1
-
-
-def report(title: str, figures: Iterable[Figure]) -> bool:
-    print(f"\n{title:60}{'figure':>7} {'target':>8}")
-    met = True
-    for name, value, target, detail in figures:
-        met &= value <= target
-        print(f"{name:60}{value:7.3f} <= {target:5.2f}  {'ok' if value <= target else 'MISSED':6} {detail}", flush=True)
-    return met
 
 
 if __name__ == "__main__":

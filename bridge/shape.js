@@ -15,18 +15,18 @@ export function arrange(messages, model, { drop = [], insert = {} }) {
   const checkpoint = checkpointIn(messages)
   const carried = checkpoint?.messages.map((message) => (checkpoint.model === model ? message : unsigned(message))) ?? []
   const dropped = new Set(drop)
-  const arranged = [...(insert[""] ?? [])]
+  const arranged = structuredClone(insert[""] ?? [])
   /** @type {Message[]} */
   let due = []
   let dropping = false
   for (const message of [...carried, ...messages]) {
     if (message.metadata?.foldline?.messages || isMarker(message)) continue
-    if (message.role !== "tool") arranged.push(...due.splice(0))
+    if (due.length && message.role !== "tool") arranged.push(...due.splice(0))
     // Results and system messages have no id, and share the fate of what they follow.
     if (message.id) dropping = dropped.has(message.id)
     if (dropping && (message.id || message.role === "tool" || message.role === "system")) continue
     arranged.push(message)
-    if (message.id && insert[message.id]) due = [...insert[message.id]]
+    if (message.id && insert[message.id]) due = structuredClone(insert[message.id])
   }
   return arranged.concat(due)
 }
@@ -45,7 +45,9 @@ export function edit(messages, edits) {
   return messages.map((message) => {
     if (message.role === "tool") {
       const value = changes?.[position++]
-      return value === undefined ? message : withContent(message, [{ ...message.content[0], result: { type: "text", value } }])
+      // In place: OpenCode builds its messages anew for each request, and would validate a copy all over again.
+      if (value !== undefined) message.content[0].result = { type: "text", value }
+      return message
     }
     changes = message.id ? edits[message.id] : undefined
     position = 0
@@ -64,7 +66,7 @@ const withContent = (message, content) => ({ ...message, content })
  */
 export async function revive(messages, schema) {
   for (const [index, message] of messages.entries()) {
-    if (!message.content.some((part) => part.type === "media" && !part.media.mediaType)) continue
+    if (message.role !== "user" || !message.content.some((part) => part.type === "media" && !part.media.mediaType)) continue
     try {
       messages[index] = /** @type {Message} */ ((await import("effect")).Schema.decodeUnknownSync(schema)(message))
     } catch {

@@ -63,7 +63,9 @@ def test_without_auto_resume_it_stops_after_the_cut_but_a_subagent_goes_on(openc
 
 
 @pytest.mark.parametrize(
-    "answer", [Reply(""), Reply(" \n"), Reply("Half a summ", cut_off=True)], ids=["empty", "blank", "cut off"]
+    "answer",
+    [Reply(""), Reply(" \n"), Reply("Half a summ", cut_off=True), Reply("<foldline-request> Half a summ")],
+    ids=["empty", "blank", "cut off", "an echo"],
 )
 def test_no_cut_is_made_from_a_bad_summary(opencode, answer):
     session = long_task(local(opencode).on(handoff=lambda _: answer))

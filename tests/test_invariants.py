@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 from itertools import pairwise
+from operator import attrgetter
 
 import pytest
 from hypothesis import settings as hypothesis_settings
@@ -142,7 +143,8 @@ class Policy(RuleBasedStateMachine):
     @rule()
     def restart(self):
         grown, self.context = self.context, self.context.hiding(self.context.hidden)
-        assert (self.context.tokens, self.context.stale, look(self.context)) == (grown.tokens, grown.stale, look(grown))
+        facts = attrgetter("tokens", "output_tokens", "offsets", "steps", "stale", "anchor", "recent_sizes")
+        assert (facts(self.context), look(self.context)) == (facts(grown), look(grown))
 
 
 TestPolicy = Policy.TestCase

@@ -86,8 +86,8 @@ def settle(session: Session) -> Ask | None:
     if ask.sent_at not in history.seqs:
         abandon(session, "The session was undone or compacted before the summary came.")
         return None
-    row = session.database.nth(session.id, ["assistant"], 1, after=ask.sent_at)
-    if row is None or row.seq > history.last_seq:
+    row = history.response_after(ask.sent_at)
+    if row is None:
         return None
     if not (ask.kind == "handoff" and _hand_off(session, row)):
         _failed(session, ask, row)
@@ -97,6 +97,8 @@ def settle(session: Session) -> Ask | None:
 def _hand_off(session: Session, row: Row) -> bool:
     passage, span = passage_of(row, "s0", 0), fold.span(session.context, 0)
     summary = passage.text.strip() if passage and not passage.calls() else ""
+    if "<foldline-request" in summary:  # a small model may only repeat what it was asked
+        return False
     newest = session.history.last_response
     if not summary or row.data.get("finish") != "stop" or span is None or not newest or newest.seq != row.seq:
         return False

@@ -16,8 +16,9 @@ from foldline.core.policy.model import Listing
 from foldline.core.policy.tokens import estimate
 from foldline.core.store import commands, engines, models, records
 from foldline.core.store.commands import Command
-from foldline.core.store.database import Database, StoreBusy
+from foldline.core.store.database import Database, SessionInfo, StoreBusy
 from foldline.core.store.session import Session
+from foldline.core.store.state import last_host
 
 _OPEN_SESSIONS = 32
 _CLEAN_EVERY = 3_600
@@ -29,6 +30,7 @@ class Engine:
         self._sessions: OrderedDict[str, Session] = OrderedDict()
         self._listings: dict[Listing, Listing] = {}  # as reported: with what has been learnt
         self._cleaned = 0.0
+        self._unsaved: Session | None = None
 
     @cached_property
     def database(self) -> Database:
@@ -78,9 +80,16 @@ class Engine:
             return Reply()
         listing = self._listing(event.model, event.session) if isinstance(event, protocol.Request) else None
         session = self.session(event.session, listing)
-        reply = self._route(session, event)
-        changes.save(session)
+        reply, self._unsaved = self._route(session, event), session
+        if not isinstance(event, protocol.Request) or session.state.cuts or session.state.ask:
+            self.flush()
         return reply
+
+    def flush(self) -> None:
+        """After an ordinary step's reply, since the write takes longer than all the rest of it."""
+        if session := self._unsaved:
+            self._unsaved = None
+            changes.save(session)
 
     def _route(self, session: Session, event: protocol.Event) -> Reply:
         match event:
@@ -116,7 +125,7 @@ class Engine:
         session.state.host = self._host
         for command in commands.queued():
             if command.session == session.id and commands.claim(command):
-                self._run(session, command, working=True)
+                self._run(command, requesting=session)
         return steps.before_step(session, request)
 
     def _listing(self, reported: Listing, session_id: str) -> Listing:
@@ -137,49 +146,48 @@ class Engine:
         return todo
 
     def _take(self, command: Command) -> list[Action]:
-        try:
-            session = self.session(command.session) if command.action != "ping" else None
-        except StoreBusy:
-            raise
-        except FoldlineError as error:
-            if commands.claim(command):
-                changes.finish(command.id, "failed", str(error))
+        info = self.database.find_session(command.session) if command.action != "ping" else None
+        # Claimed first: a huge session takes longer to open than its user waits for a claim.
+        if (info and not self._mine(info)) or not commands.claim(command):
             return []
-        if (session and not self._mine(session)) or not commands.claim(command):
-            return []
-        if session is None:
+        if command.action == "ping":
             changes.finish(command.id, "done", "The engine answers.")
             return []
-        return self._run(session, command, is_working(session))
+        return self._run(command)
 
-    def _run(self, session: Session, command: Command, working: bool) -> list[Action]:
-        session.state.host = self._host
+    def _run(self, command: Command, requesting: Session | None = None) -> list[Action]:
+        outcome: tuple[commands.Stage, str] = ("failed", f"Foldline hit a fault. See {log.logs_dir()}.")
         try:
-            outcome, todo = run_command(session, command, working)
+            session = requesting or self.session(command.session)
+            working = bool(requesting) or is_working(session)
+            session.state.host = self._host
+            message, todo = run_command(session, command, working)
+            changes.save(session)
+            outcome = ("done", message)
         except FoldlineError as error:
-            changes.finish(command.id, "failed", str(error))
-            return []
-        changes.save(session)
-        if outcome:
-            changes.finish(command.id, "done", outcome)
+            outcome, todo = ("failed", str(error)), []
+        finally:
+            if outcome[1]:
+                changes.finish(command.id, *outcome)
         return todo
 
-    def _mine(self, session: Session) -> bool:
+    def _mine(self, info: SessionInfo) -> bool:
         """With several OpenCodes, a session belongs to the one that ran it last, else to one that has its project."""
-        me, directory = self.presence, session.info.directory
+        me, directory = self.presence, info.directory
         if me is None or not me.reaches(directory):
             return False
         others = [engine for engine in engines.live_engines() if engine.host != me.host and engine.reaches(directory)]
-        if session.state.host == me.host or not others:
+        if not others or (last := last_host(info.id)) == me.host:
             return True
-        owned = any(engine.host == session.state.host for engine in others)
+        owned = any(engine.host == last for engine in others)
         return not owned and (me.hosts(directory) or not any(engine.hosts(directory) for engine in others))
 
     def recover_commands(self) -> list[Action]:
         """Picks up what an engine that died was doing."""
         todo: list[Action] = []
         for command in commands.running():
-            if self.database.find_session(command.session) and self._mine(session := self.session(command.session)):
+            if (info := self.database.find_session(command.session)) and self._mine(info):
+                session = self.session(info.id)
                 todo += resume_command(session, command)
                 changes.save(session)
         return todo

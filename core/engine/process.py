@@ -43,7 +43,8 @@ class Process:
                 return  # Foldline was upgraded. The bridge starts the new engine and repeats the event.
             with self._working():
                 reply = self._guarded(data.get("session", ""), partial(self._handle, data))
-            self._send({"id": data.get("id", 0), **msgspec.to_builtins(reply)})
+                self._send({"id": data.get("id", 0), **msgspec.to_builtins(reply)})
+                self._engine.flush()
         with self._working(), suppress(OSError):
             mine = self._engine.presence
             if mine and mine in records.read_all(engines.engines_dir(), engines.Presence):
@@ -52,7 +53,7 @@ class Process:
     def _handle(self, data: dict[str, Any]) -> Reply:
         if data["type"] == "hello" and data.get("build") != bridge.build():
             self._outdated_since = time.monotonic()
-            _replace_bridges(data["bridges"])
+            _replace_bridges(data.get("bridges", {}))
         if self._outdated_since:
             reloading = time.monotonic() - self._outdated_since < _RELOAD_SECONDS
             return Reply(away=True) if reloading else Reply(error=_OUTDATED)

@@ -1,10 +1,13 @@
 """The entries of the next request with running totals, so that a step costs only what it adds."""
 
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable
+from copy import copy
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from foldline.core.policy.transcript import (
@@ -110,7 +113,31 @@ class Context:
         return self.rebuilt(self.entries, self.blocks, hidden)
 
     def pruned(self, through: int) -> "Context":
-        return self.hiding(replace(self.hidden, pruned_through=max(through, self.hidden.pruned_through)))
+        """Counts again only from the last prune on."""
+        done, after = self.hidden.pruned_through, copy(self)
+        unpruned = bisect_right(self.steps, done, key=lambda index: self.entries[index].step)
+        steps = max(unpruned - FRESH_STEPS - 1, 0)  # a few more, to fill `_recent` again
+        start = self.steps[steps] if self.steps else len(self.entries)
+        rest = self.entries[start:]
+        after.hidden = replace(self.hidden, pruned_through=max(through, done))
+        after.entries, after.offsets, after.steps = self.entries[:start], self.offsets[:start], self.steps[:steps]
+        after.tokens -= self.tokens_from(start)
+        after.output_tokens -= sum(self.shown(output, entry.step) for entry in rest for output in entry.outputs)
+        after.stale, after.anchor, after._savings, after._recent = Stale(), None, 0, deque()
+        for entry in rest:
+            after.append(entry)
+        after.history_rent = self.history_rent  # a prune removes none of that history
+        return after
+
+    def first_change(self, other: "Context", within: int) -> int | None:
+        """The first of `within` entries that `other` sends differently, or not at all."""
+        ends = (chain(islice(context.offsets, 1, None), [context.tokens]) for context in (self, other))
+        for index, (old, new, old_end, new_end) in enumerate(
+            zip(self.entries[:within], other.entries, *ends, strict=False)
+        ):
+            if old_end != new_end or (old is not new and (old.ref, old.label) != (new.ref, new.label)):
+                return index
+        return len(other.entries) if len(other.entries) < within else None
 
     def spares(self, output: Output) -> Status | None:
         """Why a prune leaves this output alone, if it does."""

@@ -1,6 +1,7 @@
 """A model of a provider's prompt cache. It holds the last request, and each request renews it."""
 
 import math
+from itertools import takewhile
 
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Tariff
@@ -29,14 +30,11 @@ class Cache:
     def _first_change(self, new: Context) -> int | None:
         """The tokens before it."""
         old = self._context
-        for index, entry in enumerate(old.entries[: self._entries]):
-            offset = old.offsets[index]
-            if index == len(new.entries) or new.entries[index] is not entry or new.body(entry) != old.body(entry):
-                return offset
-            offset += old.body(entry)
-            for output in entry.outputs:
-                shown = old.shown(output, entry.step)
-                if shown != new.shown(output, entry.step):
-                    return offset
-                offset += shown
-        return None
+        index = old.first_change(new, self._entries)
+        if index is None:
+            return None
+        entry, offset = old.entries[index], old.offsets[index]
+        if index < len(new.entries) and new.entries[index] is entry and new.body(entry) == old.body(entry):
+            same = takewhile(lambda out: old.shown(out, entry.step) == new.shown(out, entry.step), entry.outputs)
+            offset += old.body(entry) + sum(old.shown(output, entry.step) for output in same)
+        return offset

@@ -133,8 +133,8 @@ class Database:
         """Where rows of these types are, from the index alone."""
         return [seq for (seq,) in self.all(_seqs(types), session, *types, after, before, -1, 0)]
 
-    def nth(self, session: str, types: Sequence[str], number: int, after: int = -1, before: int = END) -> Row | None:
-        seq = self.value(_seqs(types), session, *types, after, before, 1, number - 1)
+    def nth(self, session: str, types: Sequence[str], number: int, before: int = END) -> Row | None:
+        seq = self.value(_seqs(types), session, *types, -1, before, 1, number - 1)
         return None if seq is None or number < 1 else self.row(session, seq)
 
     def newest(self, session: str, kind: str, before: int = END) -> Iterator[Row]:

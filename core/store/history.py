@@ -59,6 +59,13 @@ class History:
             self._take(row)
         return True
 
+    def response_after(self, seq: int) -> Row | None:
+        """The one that answered the request made at that row, once it is complete."""
+        seqs = self._database.seqs(self._session, ["assistant"], seq, self.last_seq + 1)
+        if self.last_response and seqs == [self.last_response.seq]:
+            return self.last_response
+        return self._database.row(self._session, seqs[0]) if seqs else None
+
     def leave_bookmark(self) -> None:
         """Worth it only where many rows have been read."""
         if len(self.seqs) - self._bookmarked < _BOOKMARK_ROWS or self.until != END or self.last_response is None:

@@ -11,7 +11,7 @@ from foldline.core.policy.decide import tail_steps
 from foldline.core.policy.prune import Reason
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.squash import squash_range
-from foldline.core.policy.transcript import Block, Change, Entry, Kind, Status, copy_ref, label
+from foldline.core.policy.transcript import Block, Change, Kind, Status, copy_ref, label
 from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions, new_id, steps_of
 from foldline.core.store.commands import MAX_INSTRUCTION, Command
 from foldline.core.store.compose import missing
@@ -230,17 +230,7 @@ def rewritten_tokens(session: Session, before: Context, after: Context) -> int:
     tariff = session.model.tariff
     if time.time() - session.state.requested > tariff.lifetime:
         return 0
-
-    def look(context: Context, entry: Entry) -> object:
-        return (
-            entry.ref,
-            entry.label,
-            context.body(entry),
-            [context.shown(output, entry.step) for output in entry.outputs],
-        )
-
-    pairs = enumerate(zip(before.entries, after.entries, strict=False))
-    first = next((index for index, (old, new) in pairs if look(before, old) != look(after, new)), None)
+    first = before.first_change(after, len(before.entries))
     return 0 if first is None else round(after.tokens_from(first if tariff.anchored else 0) * session.scale.ratio)
 
 

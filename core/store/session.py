@@ -42,8 +42,9 @@ class Session:
         self._legacy: Legacy | None = None
         self._legacy_problem = ""
         self._adopted: Adopted | None = None
+        self.context = Context()
         self._built: object = None
-        self._taken = 0
+        self._taken = self._marks = 0
         self.refresh(listing)
 
     def refresh(self, listing: Listing | None = None) -> None:
@@ -69,19 +70,21 @@ class Session:
         if not self.info.undone_from:  # a redo would bring them back
             self.state.cuts = list(self._cuts)
         cuts = [cut.id for cut in self._cuts]
-        built = (history, len(self.journal.marks), cuts, base, self.listing, self._legacy_stamp)
-        if built == self._built:
+        built, marks = (history, cuts, base, self.listing, self._legacy_stamp), self.journal.marks[self._marks :]
+        if built == self._built and all(mark.kind == "prune" and mark.seq in history.seqs for mark in marks):
             for entry in history.entries[self._taken :]:
                 self.context.append(entry)
+            for mark in marks:
+                self.context, self.revision = self.context.pruned(mark.through), new_id()
         else:
             self.settings = self.overrides.over(base)
             self.model = describe(self.listing, self.settings.local)
             self._adopted = self._adopt(history)
             composed = self.compose()
-            self.context: Context = composed.context
+            self.context = composed.context
             self.supplied = composed.supplied
             self.revision = new_id()
-        self._built, self._taken = built, len(history.entries)
+        self._built, self._taken, self._marks = built, len(history.entries), len(self.journal.marks)
 
     def compose(self, marks: Sequence[Mark] = (), cuts: Sequence[Cut] = ()) -> Composed:
         """The context as it would be with these added."""
@@ -146,8 +149,8 @@ class Session:
 
     def _count_response(self) -> None:
         state, sent = self.state, self.state.sent
-        row = self.database.nth(self.id, ["assistant"], 1, after=sent.seq) if sent else None
-        if sent is None or row is None or row.seq > self.history.last_seq or "error" in row.data:
+        row = self.history.response_after(sent.seq) if sent else None
+        if sent is None or row is None or "error" in row.data:
             return
         usage = usage_of(row)
         reading = Reading(sent.model, sent.step, usage.prompt, sent.estimate, sent.checkpoint)

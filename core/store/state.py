@@ -1,5 +1,6 @@
 """Where the engine stands with a session. It is rewritten at each step, and holds nothing that cannot be rebuilt."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 from foldline.core.policy.model import Listing
 from foldline.core.policy.size import Reading
 from foldline.core.policy.tally import Tally
+from foldline.core.store import records
 from foldline.core.store.checkpoint import Cut
 from foldline.core.store.journal import sessions_dir
 
@@ -59,3 +61,9 @@ class State:
 
 def state_path(session: str) -> Path:
     return sessions_dir() / f"{session}.json"
+
+
+def last_host(session: str) -> int:
+    with suppress(records.Unreadable):
+        return (records.read(state_path(session), State) or State()).host
+    return 0
