@@ -52,6 +52,8 @@ def run_command(session: Session, command: Command, dry_run: bool = False) -> No
         show(printable(f"{proposal.what} {proposal.effect}"))
     if dry_run:
         return
+    if command.needs_model and session.info.busy:
+        show("It comes when the agent's current step ends.")
     directory = session.info.directory
     result = commands.wait(commands.submit(command, directory), directory)
     if result.stage == "failed":

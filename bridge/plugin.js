@@ -94,8 +94,9 @@ async function follow(ctx, host, listings, signal) {
     else if (host.heard(event.id)) continue
     else if (event.type === "session.deleted") await host.tell("deleted", event.data.sessionID)
     else if (host.sessions.has(event.data.sessionID)) {
-      const error = "error" in event.data ? event.data.error.message : ""
-      const reply = await host.tell("ended", event.data.sessionID, { outcome: event.type.split(".")[2], error })
+      /** @type {{ message?: string, status?: number }} */
+      const { message: error, status } = "error" in event.data ? event.data.error : {}
+      const reply = await host.tell("ended", event.data.sessionID, { outcome: event.type.split(".")[2], error, status })
       await host.warn(event.data.sessionID, reply)
     }
   }

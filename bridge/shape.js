@@ -11,7 +11,7 @@ export const checkpointIn = (messages) => messages.find((message) => message.met
  * The checkpoint's own messages in its place, less Foldline's markers, with the shape's drops and inserts.
  * @param {Message[]} messages  @param {string} model  @param {Partial<Shape>} shape
  */
-export function arrange(messages, model, { drop = [], insert = {} }) {
+export function arrange(messages, model, { drop = [], insert = {}, checkpoint: committing }) {
   const checkpoint = checkpointIn(messages)
   const carried = checkpoint?.messages.map((message) => (checkpoint.model === model ? message : unsigned(message))) ?? []
   const dropped = new Set(drop)
@@ -22,9 +22,9 @@ export function arrange(messages, model, { drop = [], insert = {} }) {
   for (const message of [...carried, ...messages]) {
     if (message.metadata?.foldline?.messages || isMarker(message)) continue
     if (due.length && message.role !== "tool") arranged.push(...due.splice(0))
-    // Results and system messages have no id, and share the fate of what they follow.
+    // A result has no id, and goes with its call. So does an update to the instructions, if a checkpoint renews them.
     if (message.id) dropping = dropped.has(message.id)
-    if (dropping && (message.id || message.role === "tool" || message.role === "system")) continue
+    if (dropping && (message.id || message.role === "tool" || (committing && message.role === "system"))) continue
     arranged.push(message)
     if (message.id && insert[message.id]) due = structuredClone(insert[message.id])
   }

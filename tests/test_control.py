@@ -101,3 +101,13 @@ def test_status_export_and_errors_on_the_command_line(opencode):
     for words in (["status"], ["--session", "ses_none", "fold"], ["--session", session.id, "pin", "s99.1"]):
         done = cli(*words, check=False)
         assert (done.returncode, done.stderr.count("\n"), done.stdout) == (1, 1, "")
+
+
+def test_an_unfold_stops_at_a_native_compaction_and_repeats_nothing(opencode):
+    session = opencode.session().work(20, output_chars=8000).compact().work(6).fold()
+    session.cli("restore", "s22.1")
+    session.cli("unfold")
+
+    request = session.wait().next_request()
+    assert "NATIVE-SUMMARY" in request.text
+    assert request.markers == opencode.project.markers[-6:]

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
@@ -67,6 +68,16 @@ def test_a_model_that_only_talks_leaves_no_trace(opencode):
 
     assert session.cli("fold", check=False).returncode == 1
     assert "Here is a summary." not in session.wait().next_request().text
+    assert len(session.asks()) == 3
+
+
+def test_new_instructions_reach_the_model_after_a_reply_that_was_dropped(opencode):
+    opencode.project.write("AGENTS.md", "Rule one.")
+    session = opencode.session().work(6).on(fold=lambda _: Reply("No.")).command("compress", "manage")
+    opencode.project.write("AGENTS.md", "Never push.")
+    until(lambda: "Never push." in opencode.session().next_request().system)
+
+    assert "Never push." in session.next_request().raw.decode()
 
 
 def test_a_fold_asked_for_in_the_middle_of_a_task_lets_it_go_on(opencode):
@@ -218,3 +229,44 @@ def test_the_user_is_asked_first_when_permission_is_ask(opencode):
     assert not session.status()["blocks"]
     opencode.api("POST", f"session/{session.id}/permission/{pending['id']}/reply", {"decision": "once"})
     assert len(session.wait().status()["blocks"]) == 1
+
+
+def test_the_output_of_the_users_shell_command_does_not_wake_a_waiting_agent(opencode):
+    session = opencode.session().work(6).queue(Reply("Shall I overwrite it?")).prompt("Tidy up.")
+    opencode.api("POST", f"session/{session.id}/shell", {"command": "echo hi"})
+    until(session.inbox)
+    seen = len(session.requests)
+
+    assert len(session.command("compress", "manage").requests) == seen + 1
+    assert topics(session) == ["fold 1"]
+
+
+def test_a_skill_starts_work_after_an_idle_fold(opencode):
+    opencode.project.write(
+        ".opencode/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy up\n---\nTIDY THE CODE"
+    )
+    session = folded(opencode, "parser")
+    opencode.api("POST", f"experimental/session/{session.id}/skill", {"id": "tidy"})
+
+    until(lambda: "TIDY THE CODE" in session.requests[-1].text)
+
+
+def test_a_summary_written_as_plain_text_does_not_end_the_task(opencode):
+    opencode.configure({"autoCompression": {"tokenThreshold": 10_000}})
+    summary = Reply("Goal: read. Standing rules: none. Decisions: none. Work done: some.")
+    session = opencode.session().on(fold=lambda _: summary).work(9, output_chars=4000)
+
+    assert not session.script.queue
+    assert len(session.asks()) == 3
+    assert "Work done: some." not in session.requests[-1].text
+
+
+def test_a_fold_fails_if_its_session_is_deleted(opencode):
+    gate, session = Gate(), opencode.session().work(6)
+    session.on(fold=lambda _: Reply("Too late.", before=gate))
+    with ThreadPoolExecutor() as pool:
+        folding = pool.submit(session.cli, "fold", check=False)
+        with gate:
+            session.delete()
+
+    assert folding.result().returncode == 1

@@ -1,13 +1,17 @@
 import base64
 import random
+import re
+from dataclasses import replace
 
 import pytest
 from helpers import PNG, folded, told
 
 from foldline.demo.catalog import Model
 from foldline.demo.history import History
+from foldline.demo.loopback import Response
 from foldline.demo.reply import Call, Reply, call
 from foldline.demo.script import compress, ignore
+from foldline.demo.server import until
 
 
 def finished(session):
@@ -169,3 +173,56 @@ def test_the_guard_spares_a_pin(opencode):
 
     assert finished(session)
     assert all("MARK00004" in request.markers for request in session.requests[6:])
+
+
+@pytest.fixture
+def interfere(opencode, monkeypatch):
+    """Lets a test stand between OpenCode and the scripted model, as a proxy would."""
+    respond = opencode.model.server.respond
+    return lambda proxy: monkeypatch.setattr(
+        opencode.model.server, "respond", lambda incoming: proxy(incoming, respond)
+    )
+
+
+def test_a_refusal_inside_the_stream_is_learnt_from_and_the_work_resumes(opencode, interfere):
+    def in_stream(incoming, respond):
+        response = respond(incoming)
+        return Response(200, "text/event-stream", f"data: {response.body}\n\n") if response.status == 400 else response
+
+    interfere(in_stream)
+    session = opencode.session("mock/overstated-vague").work(9, output_chars=35_000)
+
+    until(lambda: not session.script.queue)
+    assert len(session.wait().refused) == 1
+
+
+def test_a_limit_in_bytes_drops_the_media_and_leaves_the_window_alone(opencode, interfere):
+    too_large = Response(413, "text/html", "<h1>413 Request Entity Too Large</h1>")
+    interfere(lambda incoming, respond: too_large if len(incoming.body) > 1_000_000 else respond(incoming))
+    image = opencode.project.write("shot.png", PNG + bytes(1_500_000))
+    session = opencode.session("mock/60k").prompt("What is in this?", files=[image])
+
+    assert session.outcomes == ["succeeded"]
+    assert "What is in this?" in session.requests[-1].text
+    assert session.status()["limit_tokens"] == 60_000
+
+
+def test_a_spent_quota_is_not_taken_for_a_full_window(opencode, interfere):
+    session = opencode.session("mock/1m").work(6)
+    spent = Response(400, "application/json", '{"error": {"message": "Your monthly token limit is 50000."}}')
+    interfere(lambda *_: spent)
+
+    assert session.prompt("Go on.").outcomes == ["succeeded", "failed"]
+    assert session.status()["limit_tokens"] == 1_000_000
+
+
+def test_one_inflated_count_from_the_provider_hides_nothing(opencode, interfere):
+    def inflated(incoming, respond):
+        response = respond(incoming)
+        return replace(response, body=re.sub(r'"prompt_tokens": \d+', '"prompt_tokens": 243000', response.body))
+
+    session = opencode.session().work(5)
+    interfere(inflated)
+
+    assert not session.work(3).rewrites
+    assert not session.asks()

@@ -144,3 +144,33 @@ def test_opencode_can_be_killed_at_each_stage(fresh_opencode):
     assert request.block_topics == ["kept"]
     assert request.extends(cut)
     assert request.text.count(RESUME) == 1
+
+
+def test_a_handoff_in_the_same_request_as_a_mechanical_block_still_cuts_and_resumes(opencode):
+    session = local(opencode).switch_model("mock/200k").work(20, output_chars=200, text_chars=8000)
+
+    last = session.switch_model("local/32k").work(2).requests[-1]
+    assert last.block_topics == ["handoff 1"]
+    assert not session.script.queue
+    assert not session.refused
+
+
+def test_a_report_asked_for_during_a_handoff_does_not_stop_the_task(opencode):
+    gate = Gate()
+    session = long_task(local(opencode).on(handoff=lambda _: Reply(summary_of("slow"), before=gate)), wait=False)
+    with gate:
+        session.command("compress", "context", wait=False)
+
+    assert not session.wait().script.queue
+
+
+def test_a_prompt_queued_during_a_handoff_does_not_displace_the_unfinished_request(opencode):
+    gate = Gate()
+    session = long_task(local(opencode).on(handoff=lambda _: Reply(summary_of("slow"), before=gate)), wait=False)
+    with gate:
+        opencode.api("POST", f"session/{session.id}/prompt", {"text": "Then the docs.", "delivery": "queue"})
+
+    text = session.wait().requests[-1].text
+    assert (
+        text.index("«slow»") < text.index("Finish it first") < text.rindex("Port the parser.") < text.index("Then the")
+    )

@@ -1,12 +1,15 @@
 """Living with what OpenCode itself does to a session."""
 
 import json
+from collections import deque
 
 import pytest
 from helpers import PNG, folded, slash, told, topics
 
 from foldline.core.policy.transcript import STUB
-from foldline.demo.reply import Reply
+from foldline.demo.reply import Gate, Reply, call
+from foldline.demo.script import Script
+from foldline.demo.server import until
 
 
 def test_undo_drops_the_blocks_made_after_it_and_redo_brings_them_back(opencode):
@@ -174,3 +177,27 @@ def test_an_exported_session_keeps_its_blocks_and_refs_in_another_store(opencode
 
     assert moved.next_request().block_topics == ["parser", "lexer"]
     assert "MARK00002" in moved.cli("recall", "s2.1").stdout
+
+
+@pytest.mark.parametrize("opened", [True, False])
+def test_a_fork_keeps_its_prunes_and_policy_when_its_parent_is_deleted(opencode, opened):
+    session = opencode.session().work(14)
+    session.cli("prune")
+    slash(session, "auto off")
+    fork = session.fork().work(1) if opened else session.fork()
+    session.delete()
+    until(lambda: not list(opencode.home.state_dir.rglob(f"{session.id}*")))
+
+    assert not fork.status()["auto"]
+    assert fork.cli("context").stdout.count(" pruned ") == 5
+
+
+def test_a_subagent_that_is_asked_to_fold_in_its_last_step_still_answers_its_parent(opencode):
+    gate, parent = Gate(), opencode.session()
+    script = Script(deque([*opencode.project.steps(6), Reply("The answer is 42.", before=gate)]))
+    parent.script.subagents.append(script)
+    parent.queue(call("subagent", agent="explore", description="Read", prompt="Read.")).prompt("Go.", wait=False)
+    with gate:
+        opencode.api("POST", f"session/{script.log[0].session}/command", {"name": "compress", "text": "manage"})
+
+    assert "The answer is 42." in parent.wait().requests[-1].outputs[-1]

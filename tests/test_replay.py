@@ -191,8 +191,8 @@ def test_a_pause_longer_than_the_cache_lives_pays_for_the_whole_request_again():
 
 @pytest.mark.skipif(not TRACES.is_dir(), reason=f"the recorded traces are not in {TRACES}")
 def test_every_cost_target_holds_on_the_recorded_traces():
-    command = [sys.executable, ROOT / "benchmarks" / "cost.py", TRACES]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-m", "benchmarks.cost", TRACES]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
 
     assert result.returncode == 0, result.stdout + result.stderr
-    assert result.stdout.count(" ok ") == 21
+    assert result.stdout.count("| met |") == 21

@@ -12,7 +12,9 @@ def marker(session: Session, shown: str, wake: bool = False, idle: bool = False,
 
     `idle`: no work of the user's is under way, so the session must stop again. `resumes`: some is, so it must not.
     """
-    facts = {"idle_at": session.history.last_seq} if idle else {"resumes": resumes}
+    facts: dict[str, object] = {"resumes": resumes}
+    if idle:
+        facts = {"idle_at": session.history.last_seq, "inbox": session.database.waiting_notes(session.id)}
     details = {"text": bridge.texts()["marker"], "description": shown, "metadata": {"foldline": facts}, "resume": wake}
     return Action("synthetic", {"sessionID": session.id, **details})
 

@@ -1,5 +1,6 @@
 """Foldline's requests to the model: their words, and what becomes of each."""
 
+import re
 from dataclasses import replace
 
 from foldline.core import prompts
@@ -7,12 +8,12 @@ from foldline.core.engine import changes
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import fold, wording
 from foldline.core.policy.decide import tail_steps
-from foldline.core.policy.transcript import Change, Kind, label
+from foldline.core.policy.transcript import Change, Kind, copy_ref, label
 from foldline.core.store import commands
 from foldline.core.store.checkpoint import Cut, steps_of
 from foldline.core.store.cuts import folding, new_block
 from foldline.core.store.database import Row
-from foldline.core.store.passages import passage_of
+from foldline.core.store.passages import Passage, passage_of, said
 from foldline.core.store.proposals import chosen_range
 from foldline.core.store.session import Session
 from foldline.core.store.state import Ask, AskKind
@@ -20,6 +21,8 @@ from foldline.core.store.state import Ask, AskKind
 # OpenCode fails the turn at the third cut-off reply in a row.
 _ATTEMPTS: dict[AskKind, int] = {"fold": 3, "squash": 3, "handoff": 2}
 _QUIET_STEPS = 10
+_HEADINGS = ("goal", "standing rules", "decisions", "work done", "next safe action", "references")
+_ABOUT_THE_REQUEST = re.compile(r"^\W*(here('s| is) \w+ )?summary|<foldline|`(compress|squash)`|\b(compress|squash)\(")
 
 
 def fold_kind(session: Session) -> AskKind:
@@ -102,16 +105,32 @@ def _hand_off(session: Session, row: Row) -> bool:
     newest = session.history.last_response
     if not summary or row.data.get("finish") != "stop" or span is None or not newest or newest.seq != row.seq:
         return False
-    request = session.context.request
-    topic = wording.one_line(f"Handoff: {request.label}" if request else "Handoff", 60)
-    fulfil(session, folding(session, new_block(session, Change.HANDOFF, span, topic, summary), session.history.step))
+    block = new_block(session, Change.HANDOFF, span, "Handoff", summary)
+    fulfil(session, folding(session, block, session.history.step, _interrupted(session, span.last_step)))
     return True
+
+
+def _interrupted(session: Session, handoff_step: int) -> list[Passage]:
+    """A queued prompt is delivered straight after the handoff, and would take the place of the unfinished request."""
+    users, ask = [entry for entry in session.context.entries if entry.kind is Kind.USER], session.state.ask
+    earlier = [user for user in users if user.step < handoff_step][-1:]
+    if not earlier or earlier[0] is users[-1] or (ask and ask.command) or not session.settings.local.auto_resume:
+        return []
+    text = prompts.render("interrupted", text=session.original(earlier[0].ref).text)
+    return [said(copy_ref(earlier[0].ref), 0, f"foldline:{handoff_step}:interrupted", text)]
+
+
+def only_talked(row: Row) -> bool:
+    """Whether it answered Foldline's request in words, as opposed to ignoring it and answering the user."""
+    passage = passage_of(row, "s0", 0)
+    text = passage.text.lower() if passage and not passage.calls() else ""
+    return bool(_ABOUT_THE_REQUEST.search(text)) or sum(heading in text for heading in _HEADINGS) >= 3
 
 
 def _failed(session: Session, ask: Ask, row: Row) -> None:
     history = session.history
     since = [entry for entry in history.entries[-8:] if history.seq_of[entry.ref] >= row.seq]
-    if (ask.kind == "handoff" or history.woken) and not any(entry.outputs for entry in since):
+    if (ask.kind == "handoff" or history.woken or only_talked(row)) and not any(entry.outputs for entry in since):
         # A reply to a request that is no longer there, and OpenCode's call to go on with one that was cut off.
         stray = since[: 2 if row.data.get("finish") == "length" else 1]
         changes.record(session, [session.mark("drop", ref=entry.ref) for entry in stray if entry.kind is not Kind.USER])

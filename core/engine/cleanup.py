@@ -8,7 +8,7 @@ from pathlib import Path
 from foldline.core.engine.log import logs_dir
 from foldline.core.store import commands, engines, models, records
 from foldline.core.store.database import Database
-from foldline.core.store.journal import sessions_dir
+from foldline.core.store.journal import Journal, sessions_dir
 
 _DAY = 86_400
 _KEPT_COMMANDS = 200
@@ -22,7 +22,14 @@ def _remove(paths: Iterable[Path], older_than: float = 0) -> None:
                 path.unlink()
 
 
-def forget(session: str) -> None:
+def forget(database: Database, session: str) -> None:
+    with suppress(OSError):
+        for info in database.sessions():
+            if info.fork_of == session:
+                Journal.of(database, info).append([])
+        for command in commands.running():
+            if command.session == session:
+                commands.finish(command, "failed", "The session was deleted.")
     for folder in (sessions_dir(), logs_dir()):
         _remove(path for path in folder.glob("ses*") if path.name.partition(".")[0] == session)
 

@@ -71,7 +71,7 @@ class Engine:
     def handle(self, event: protocol.Event) -> Reply:
         if isinstance(event, protocol.Deleted):
             self._sessions.pop(event.session, None)
-            cleanup.forget(event.session)
+            cleanup.forget(self.database, event.session)
             return Reply()
         if isinstance(event, protocol.Snapshot):
             log.snapshot(event.session, event.request)
@@ -80,7 +80,10 @@ class Engine:
             return Reply()
         listing = self._listing(event.model, event.session) if isinstance(event, protocol.Request) else None
         session = self.session(event.session, listing)
+        before = session.listing
         reply, self._unsaved = self._route(session, event), session
+        if session.listing != before:  # it has learnt from a refusal
+            self._listings |= {listed: session.listing for listed, known in self._listings.items() if known == before}
         if not isinstance(event, protocol.Request) or session.state.cuts or session.state.ask:
             self.flush()
         return reply
@@ -107,12 +110,7 @@ class Engine:
             case protocol.Slash():
                 return Reply(actions=run_slash(session, event.text))
             case protocol.Refused():
-                again = refusals.recover(session, event.status, event.body, event.clearing)
-                self._listings = {
-                    listed: session.listing if known.key == session.listing.key else known
-                    for listed, known in self._listings.items()
-                }
-                return Reply(again=again)
+                return Reply(again=refusals.recover(session, event.status, event.body, event.clearing))
         return Reply()
 
     def _request(self, session: Session, request: protocol.Request) -> Reply:

@@ -52,6 +52,7 @@ class Idle(_Event):
 class Ended(_Event):
     outcome: str
     error: str = ""
+    status: int = 0  # of the response that failed, if it had one
 
 
 class Refused(_Event):

@@ -31,7 +31,10 @@ def run_slash(session: Session, text: str) -> list[Action]:
         answer, todo = f"Foldline: {error}", []
     if not answer and not todo:
         answer = "Foldline: the agent is asked for the summary after this step."
-    return [*([actions.marker(session, answer, idle=not working)] if answer else []), *todo]
+    # A handoff's text looks like a final answer, but the work goes on after it.
+    ask = session.state.ask
+    resumes = ask is not None and ask.kind == "handoff" and ask.sent_at is not None and not session.history.woken
+    return [*([actions.marker(session, answer, idle=not working, resumes=resumes)] if answer else []), *todo]
 
 
 def _answer(session: Session, word: str, rest: str, working: bool) -> tuple[str, list[Action]]:

@@ -36,9 +36,9 @@ def before_step(session: Session, request: Request) -> Reply:
         reply.ask = _ask(session)
     if woken and not reply.ask:
         return _stop(session)
-    if state.cuts:
+    if state.cuts and not reply.ask:  # a checkpoint would come between a request and the judging of its answer
         reply.actions.append(actions.commit(session))
-    elif not woken:
+    elif not state.cuts and not woken:
         finish_waiting(session)
     if request.revision != session.revision:
         reply.shape = shape.committing(session) if state.cuts else shape.current(session)

@@ -7,6 +7,7 @@ from foldline.core.engine.refusals import recover
 from foldline.core.engine.steps import finish_waiting
 from foldline.core.policy.transcript import Change
 from foldline.core.store.session import Session
+from foldline.core.store.state import Ask
 
 
 def notices(session: Session, idle: bool) -> list[Action]:
@@ -23,29 +24,42 @@ def wake(session: Session) -> Action:
 
 def before_idle(session: Session) -> list[Action]:
     judged, woken, state = asks.settle(session), session.history.woken, session.state
-    handed_off = bool(state.cuts) and session.last_change is Change.HANDOFF
     todo = [actions.commit(session)] if state.cuts and not session.history.bare else []
-    cut_short = judged is not None and judged.kind == "handoff" and not woken
-    if cut_short and not handed_off:
-        todo.append(actions.marker(session, "Foldline: no usable handoff; carrying on.", wake=True, resumes=True))
-    elif cut_short and (session.settings.local.auto_resume or session.info.parent):
-        text = session.settings.local.resume_prompt or prompts.render("resume")
-        todo.append(actions.say(session, text, "Foldline: resuming after the handoff."))
+    if judged and not woken and (resume := _resume(session, judged)):
+        return todo + resume
+    if session.info.parent and not woken:  # stopping it after the summary would cost its parent the answer
+        asks.abandon(session, "The subagent finished before it could be asked for the summary.")
     elif state.ask and state.ask.command:
         todo.append(wake(session))
     return todo
 
 
+def _resume(session: Session, judged: Ask) -> list[Action]:
+    """Goes on with work that stopped only because the model answered Foldline's request in words."""
+    local, last = session.settings.local, session.history.last_response
+    if session.state.cuts and session.last_change is Change.HANDOFF:
+        text = local.resume_prompt or prompts.render("resume")
+        resumes = local.auto_resume or session.info.parent
+        return [actions.say(session, text, "Foldline: resuming after the handoff.")] if resumes else []
+    if judged.kind == "handoff" or (last and asks.only_talked(last)):
+        return [actions.marker(session, f"Foldline: no usable {judged.kind}; carrying on.", wake=True, resumes=True)]
+    return []
+
+
 def after_turn(session: Session, ended: Ended) -> list[Action]:
     if session.info.busy:  # the next turn has begun
         return []
+    # OpenCode 2.1 has no hook before idle, and elsewhere the engine may have been away for it.
+    if ended.outcome == "succeeded" and session.state.ask and (todo := before_idle(session)):
+        return todo
     finish_waiting(session)
-    if ended.outcome == "failed" and not session.history.woken and recover(session, 400, ended.error, clearing=False):
-        # Over a WebSocket there is no response for the bridge to turn into a retry.
+    # A refusal inside a stream or over a WebSocket leaves the bridge no response to turn into a retry.
+    unanswered = ended.outcome == "failed" and ended.status < 400 and not session.history.woken
+    if unanswered and recover(session, ended.status, ended.error, clearing=False):
         return [actions.say(session, prompts.render("resume-overflow"), "Foldline: resuming with a smaller request.")]
     ask = session.state.ask
     if ask and ask.command and not ask.attempts and ask.sent_at is None and ended.outcome != "failed":
         return [wake(session)]
     if ask and ask.command:
-        asks.abandon(session, f"No summary came: {ended.error or 'the turn was ' + ended.outcome}.")
+        asks.abandon(session, f"No summary came: {ended.error or 'the turn was interrupted'}.")
     return notices(session, idle=True)

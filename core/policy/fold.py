@@ -52,9 +52,10 @@ def split(entries: Sequence[Entry], pinned: frozenset[str], last_step: int) -> t
 
 def cut(entries: Sequence[Entry], hidden: Hidden, last_step: int, head: Sequence[Entry]) -> tuple[list[Entry], Hidden]:
     """What is left once `head` has replaced the old blocks and the history up to `last_step`."""
-    supplied = {entry.ref for entry in head}
-    kept = [entry for entry in split(entries, hidden.pinned, last_step)[1] if entry.ref not in supplied]
-    return sorted([*head, *kept], key=_order), _still_hidden(hidden, kept)
+    supplied = {part.ref.lstrip("+") for entry in head for part in entry.parts}
+    _, kept = split(entries, hidden.pinned, last_step)
+    rest = (entry for entry in kept if entry.ref.lstrip("+") not in supplied)
+    return sorted([*head, *rest], key=_order), _still_hidden(hidden, kept)
 
 
 def _order(entry: Entry) -> tuple[int, bool]:

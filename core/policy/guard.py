@@ -109,11 +109,23 @@ def _drop_media(context: Context, scale: Scale, target: int) -> Context:
     for entry, part, tokens in _parts(context):
         if excess <= 0 or entry.step >= context.last_step:
             break
-        text = part.tokens - part.media + _MEDIA_NOTE
+        text = _text_only(part)
         if part.media and tokens > text and part is not context.request and part.ref not in context.hidden.pinned:
             clips[part.ref] = text
             excess -= (tokens - text) * scale.factor(entry.step)
     return _with_clips(context, clips)
+
+
+def plan_media_drop(context: Context) -> Rescue | None:
+    """For a limit in bytes: all older media, or else the newest too."""
+    media = [(entry, part) for entry, part, _ in _parts(context) if part.media and part.ref not in context.hidden.clips]
+    older = [pair for pair in media if pair[0].step < context.last_step]
+    hidden = _with_clips(context, {part.ref: _text_only(part) for _, part in older or media}).hidden
+    return Rescue(hidden, None, _actions(context, hidden, None)) if media else None
+
+
+def _text_only(part: Entry | Output) -> int:
+    return part.tokens - part.media + _MEDIA_NOTE
 
 
 def _with_clips(context: Context, clips: dict[str, int]) -> Context:

@@ -34,7 +34,7 @@ def make_cut(
     return replace(cut, head=(*head, *(copy_of(session.original(ref), 0, cut.seq) for ref in pins)))
 
 
-def folding(session: Session, block: Block, answered_at: int | None = None) -> Cut:
+def folding(session: Session, block: Block, answered_at: int | None = None, extra: Sequence[Passage] = ()) -> Cut:
     blocks = session.context.blocks
     replaced = superseded(blocks, block.origin)
     if replaced:
@@ -43,7 +43,7 @@ def folding(session: Session, block: Block, answered_at: int | None = None) -> C
     kept = [old for old in blocks if old not in replaced]
     verb = {Change.FOLD: "Folded", Change.HANDOFF: "Handed off", Change.GUARD: "The guard folded"}[block.origin]
     note = f"{verb} {steps_of(block)} into {label(len(kept))}: {block.topic}"
-    return make_cut(session, block.origin, [*kept, block], note, block.last_step, folded_at=answered_at)
+    return make_cut(session, block.origin, [*kept, block], note, block.last_step, extra, answered_at)
 
 
 def new_block(session: Session, origin: Change, span: Span, topic: str, summary: str) -> Block:

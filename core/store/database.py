@@ -173,6 +173,11 @@ class Database:
             self._catalogued[key] = json.loads(self.value(sql, f'$."{provider}".models."{model}"') or "null")
         return self._catalogued[key]
 
+    def waiting_notes(self, session: str) -> list[str]:
+        """Synthetic messages that have not been delivered, such as the output of a shell command of the user's."""
+        sql = "SELECT id FROM session_inbox WHERE session_id = ? AND type = 'synthetic'"
+        return [message for (message,) in self.all(sql, session)]
+
     def has_queued_prompt(self, session: str) -> bool:
         sql = "SELECT 1 FROM session_inbox WHERE session_id = ? AND type = 'user' AND delivery = 'queue'"
         return bool(self.all(sql, session))

@@ -134,21 +134,24 @@ class History:
         self._counts[prefix] += 1
         self.bare &= row.type in ("compaction", "system")
         if row.type == "synthetic" and isinstance(marker := row.data.get("metadata", {}).get("foldline"), dict):
-            idle = self.woken or self._last_input <= marker.get("idle_at", -2) or self._answered()
+            # What was waiting in the inbox came along with the marker, and would not have woken the session.
+            since = max([marker.get("idle_at", -2), *filter(None, map(self._database.seq_of, marker.get("inbox", ())))])
+            idle = self.woken or self._last_input <= since or self._answered()
             self.woken = idle and not marker.get("resumes")
             return
         if row.type == "assistant":
             self.last_response = row
-        elif row.type == "user" or (row.type == "synthetic" and not self._is_reminder(row)):
+        elif row.type in ("user", "skill") or (row.type == "synthetic" and not self._is_reminder(row)):
             self._last_input, self.woken = row.seq, False
         if passage := passage_of(row, f"{prefix}{self._counts[prefix]}", self.step):
             self._add(passage.entry(self._count), row.seq)
 
     def _is_reminder(self, row: Row) -> bool:
-        """One of OpenCode's own, about the agent's mode or a reply that was cut off. It is no call for new work."""
+        """One of OpenCode's own, about the agent's mode, a cut-off reply or a restart. It is no call for new work."""
         last = self.last_response.data if self.last_response and self.last_response.seq > self._last_input else {}
         cut_off = not row.data.get("description") and (last.get("finish") == "length" or "retry" in last)
-        return cut_off or str(row.data["text"]).startswith("<system-reminder>")
+        restarted = self.woken and row.data.get("metadata", {}).get("notice") == "restart"
+        return cut_off or restarted or str(row.data["text"]).startswith("<system-reminder>")
 
     def _answered(self) -> bool:
         last = self.entries[-1] if self.entries else None
@@ -184,7 +187,7 @@ def passages_between(database: Database, session: str, after_step: int, last_ste
             return
         if prefix := PREFIXES.get(row.type):
             counts[prefix] += 1
-            sent = row.type not in ("compaction", "system") and "foldline" not in row.data.get("metadata", {})
+            sent = row.type != "system" and "foldline" not in row.data.get("metadata", {})
             if sent and (passage := passage_of(row, f"{prefix}{counts[prefix]}", counts["s"])):
                 yield passage
 

@@ -40,8 +40,8 @@ def journal_path(session: str) -> Path:
 
 
 class Journal:
-    def __init__(self, database: Database, info: SessionInfo) -> None:
-        self.path = journal_path(info.id)
+    def __init__(self, session: str) -> None:
+        self.path = journal_path(session)
         self.marks: list[Mark] = []
         self.problem = ""
         self._offset = 0
@@ -50,13 +50,19 @@ class Journal:
         self.advance()
         if self._torn:
             self.problem = str(records.Damaged(self.path))
-        if not self._offset and not self._torn and (parent := database.find_session(info.fork_of or "")):
-            last = database.forked_at(info)
-            inherited = Journal(database, parent).marks
-            self._unwritten = [
-                mark for mark in inherited if mark.time <= info.created and (mark.seq <= last or mark.kind == "policy")
+
+    @classmethod
+    def of(cls, database: Database, info: SessionInfo) -> "Journal":
+        """A fork with no marks of its own starts with those that its parent had at that point."""
+        journal = cls(info.id)
+        if info.fork_of and not journal._offset and not journal._torn:
+            parent, last = database.find_session(info.fork_of), database.forked_at(info)
+            marks = (cls.of(database, parent) if parent else cls(info.fork_of)).marks
+            journal._unwritten = [
+                mark for mark in marks if mark.time <= info.created and (mark.seq <= last or mark.kind == "policy")
             ]
-            self.marks += self._unwritten
+            journal.marks += journal._unwritten
+        return journal
 
     def advance(self) -> bool:
         """Reads the new lines, and says whether there were any."""

@@ -132,7 +132,9 @@ def _response(row: Row) -> Iterator[Message]:
             else:
                 content.append(call)
                 results.append({"role": "tool", "content": [result]})
-        elif part["text"] and not (part["type"] == "reasoning" and "error" in row.data):
+        elif (part["text"] or (part["type"] == "reasoning" and part.get("native"))) and not (
+            part["type"] == "reasoning" and "error" in row.data
+        ):
             content.append({"type": part["type"], "text": part["text"]})
     if content:
         yield {"id": row.id, "role": "assistant", "content": content}

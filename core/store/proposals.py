@@ -200,8 +200,11 @@ def _unfold(session: Session, command: Command) -> Proposal:
         raise FoldlineError(f"Only the newest block, {label(len(blocks) - 1)}, can be unfolded.")
     block = blocks.pop()
     after = max((old.last_step for old in blocks if old.last_step < block.first_step), default=0)
+    if reset := next((row for row in compactions(session.database, session.id) if not checkpoint_in(row)), None):
+        after = max(after, session.database.counts(session.id, reset.seq).get("assistant", 0))
     passages = passages_between(session.database, session.id, after, block.last_step)
-    steps = [passage for passage in passages if passage.entry(session.count).kind is not Kind.OWN]
+    whole = ((passage, passage.entry(session.count)) for passage in passages)
+    steps = [passage for passage, entry in whole if entry.kind is not Kind.OWN and (passage.body or entry.media)]
     # The cooldown starts anew, so that the fold does not come straight back.
     note = f"Unfolded {label(index)}: {steps_of(block)} are back"
     cut = make_cut(session, Change.UNFOLD, blocks, note, restored=steps, folded_at=session.history.step)

@@ -30,7 +30,7 @@ class Session:
     ) -> None:
         self.database, self.id, self.count = database, session, count
         self.info = database.session(session)
-        self.journal = Journal(database, self.info)
+        self.journal = Journal.of(database, self.info)
         self.history = History(database, session, count, database.visible_until(self.info))
         self.state = State()
         self.state_error: records.Unreadable | None = None
@@ -70,7 +70,9 @@ class Session:
         if not self.info.undone_from:  # a redo would bring them back
             self.state.cuts = list(self._cuts)
         cuts = [cut.id for cut in self._cuts]
-        built, marks = (history, cuts, base, self.listing, self._legacy_stamp), self.journal.marks[self._marks :]
+        guessed = self.state.guessed_limits.get(self.listing.key)
+        listing = replace(self.listing, learnt_limit=guessed) if guessed else self.listing
+        built, marks = (history, cuts, base, listing, self._legacy_stamp), self.journal.marks[self._marks :]
         if built == self._built and all(mark.kind == "prune" and mark.seq in history.seqs for mark in marks):
             for entry in history.entries[self._taken :]:
                 self.context.append(entry)
@@ -78,7 +80,7 @@ class Session:
                 self.context, self.revision = self.context.pruned(mark.through), new_id()
         else:
             self.settings = self.overrides.over(base)
-            self.model = describe(self.listing, self.settings.local)
+            self.model = describe(listing, self.settings.local)
             self._adopted = self._adopt(history)
             composed = self.compose()
             self.context = composed.context
@@ -154,10 +156,16 @@ class Session:
             return
         usage = usage_of(row)
         reading = Reading(sent.model, sent.step, usage.prompt, sent.estimate, sent.checkpoint)
-        tools = {part["name"] for part in row.data["content"] if part["type"] == "tool"}
-        state.sent, state.reading = None, reading if reading.credible else state.reading
+        calls = [part for part in row.data["content"] if part["type"] == "tool"]
+        # A provider that runs tools itself reports the sum of its rounds.
+        inflated = any(call.get("executed") for call in calls) or usage.prompt > max(
+            self.model.window, 2 * sent.estimate
+        )
+        state.sent, state.reading = None, reading if reading.credible and not inflated else state.reading
         state.refusals = 0
-        state.tally = state.tally.answered(usage, self.model, summary=sent.asking and tools <= OWN_TOOLS)
+        state.tally = state.tally.answered(
+            usage, self.model, summary=sent.asking and all(call["name"] in OWN_TOOLS for call in calls)
+        )
 
     def _read_state(self) -> None:
         if (stamp := records.stamp(self._state_path)) != self._state_stamp:
@@ -174,6 +182,7 @@ class Session:
             self._state_path.replace(self._state_path.with_suffix(f".{time.time_ns()}.damaged"))
         records.write(self._state_path, self.state)
         self._state_stamp, self.state_error = records.stamp(self._state_path), None
+        self.journal.append([])  # what a fork inherits must outlive its parent
 
     def _read_legacy(self) -> None:
         if (stamp := tuple(map(records.stamp, self._legacy_files))) != self._legacy_stamp:

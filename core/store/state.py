@@ -54,6 +54,7 @@ class State:
     cuts: list[Cut] = field(default_factory=list)
     waiting: dict[str, str] = field(default_factory=dict)  # command: its outcome, to give once its cut has landed
     refusals: int = 0  # since the last request that the provider took
+    guessed_limits: dict[str, int] = field(default_factory=dict)  # by model, from refusals that named none
     told: list[str] = field(default_factory=list)  # notices that come only once
     untold: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # those that the session has named
