@@ -1,6 +1,7 @@
 """The `foldline` command. It imports only the subcommand that runs, so that each starts quickly."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -58,6 +59,7 @@ def build_parser(load: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # loading modules and rows makes many objects and next to no garbage
     words = sys.argv[1:] if argv is None else argv
     args = build_parser(load=[word for word in words if word in COMMANDS][:1]).parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -25,7 +25,7 @@ export function positionsOf(messages, { anchors, edge, spare }) {
 /** @param {Request} request  @param {Positions} positions */
 export async function rewrite(request, { anchors, cleared, spare }) {
   /** @type {any} */
-  const body = await request.clone().json()
+  const body = JSON.parse(await request.clone().text())
   /** @type {any[]} */
   const blocks = body.messages.flatMap((/** @type {any} */ message) => (Array.isArray(message.content) ? message.content : []))
   const results = blocks.filter((block) => block.type === "tool_result")

@@ -1,6 +1,6 @@
 // One request on its way to the model: reported to the engine, and shaped as it says.
 import { positionsOf } from "./anthropic.js"
-import { arrange, checkpointIn, edit, isMarker, revive } from "./shape.js"
+import { arrange, edit, extend, holderIn, isMarker, revive } from "./shape.js"
 
 export const OWN_TOOLS = TEXT.tools.map((tool) => tool.name)
 
@@ -45,13 +45,15 @@ export async function shapeRequest(host, event, purpose, model) {
     revision: state.shape?.revision ?? "",
   }))
   const reply = answer?.error ? undefined : answer
+  if (reply?.shape?.adds && state.shape) reply.shape = extend(state.shape, reply.shape)
   if (purpose === "step") {
     if (reply) Object.assign(state, { fixed, generation: host.engine.generation, shape: reply.shape ?? state.shape })
     state.reply = reply ?? { hide_tools: state.reply?.hide_tools, caching: state.reply?.caching, confirm: state.reply?.confirm }
   }
 
   const raw = /** @type {Message[]} */ (/** @type {unknown} */ (event.messages))
-  const checkpoint = checkpointIn(raw)
+  /** @type {Checkpoint | undefined} */
+  const checkpoint = holderIn(raw)?.metadata.foldline
   const held = state.shape?.base === (checkpoint?.id ?? "") ? state.shape : undefined
   /** @type {Partial<Shape>} */
   const shape = reply?.shape ?? held ?? { edits: checkpoint?.edits }

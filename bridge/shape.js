@@ -4,31 +4,38 @@
 export const isMarker = (message) =>
   message.role === "user" && message.content.length === 1 && message.content[0].text === TEXT.marker
 
-/** @param {Message[]} messages  @returns {Checkpoint | undefined} */
-export const checkpointIn = (messages) => messages.find((message) => message.metadata?.foldline?.messages)?.metadata.foldline
+/** The message that holds Foldline's checkpoint. Only reminders can come before it. @param {Message[]} messages */
+export function holderIn(messages) {
+  const first = messages.find((message) => message.role === "assistant" || message.metadata?.foldline?.messages)
+  return first?.role === "user" ? first : undefined
+}
 
 /**
  * The checkpoint's own messages in its place, less Foldline's markers, with the shape's drops and inserts.
  * @param {Message[]} messages  @param {string} model  @param {Partial<Shape>} shape
  */
 export function arrange(messages, model, { drop = [], insert = {}, checkpoint: committing }) {
-  const checkpoint = checkpointIn(messages)
+  const holder = holderIn(messages)
+  /** @type {Checkpoint | undefined} */
+  const checkpoint = holder?.metadata.foldline
   const carried = checkpoint?.messages.map((message) => (checkpoint.model === model ? message : unsigned(message))) ?? []
   const dropped = new Set(drop)
-  const arranged = structuredClone(insert[""] ?? [])
-  /** @type {Message[]} */
-  let due = []
+  const inserted = new Map(Object.entries(structuredClone(insert)))
+  const arranged = inserted.get("") ?? []
+  /** @type {Message[] | undefined} */
+  let due
   let dropping = false
-  for (const message of [...carried, ...messages]) {
-    if (message.metadata?.foldline?.messages || isMarker(message)) continue
-    if (due.length && message.role !== "tool") arranged.push(...due.splice(0))
+  for (const message of carried.concat(messages)) {
+    const { id, role } = message
+    if (role === "user" && (message === holder || isMarker(message))) continue
+    if (due && role !== "tool") arranged.push(...due.splice(0))
     // A result has no id, and goes with its call. So does an update to the instructions, if a checkpoint renews them.
-    if (message.id) dropping = dropped.has(message.id)
-    if (dropping && (message.id || message.role === "tool" || (committing && message.role === "system"))) continue
+    if (id && dropped.size) dropping = dropped.has(id)
+    if (dropping && (id || role === "tool" || (committing && role === "system"))) continue
     arranged.push(message)
-    if (message.id && insert[message.id]) due = structuredClone(insert[message.id])
+    if (id && inserted.size) due = inserted.get(id)
   }
-  return arranged.concat(due)
+  return due ? arranged.concat(due) : arranged
 }
 
 /** A signature is good only for the model that made it. @param {Message} message */
@@ -37,24 +44,41 @@ function unsigned(message) {
   return { ...message, content: parts.filter((part) => part.type !== "reasoning" || part.text) }
 }
 
-/** @param {Message[]} messages  @param {Edits} edits */
+/** A lookup by a fresh string is several times faster in a map. @type {WeakMap<Edits, Map<string, Edits[string]>>} */
+const indexes = new WeakMap()
+
+/** @param {Shape} shape  @param {Shape} more */
+export function extend(shape, { revision, edits }) {
+  for (const [id, changes] of Object.entries(edits)) {
+    shape.edits[id] = { ...shape.edits[id], ...changes }
+    indexes.get(shape.edits)?.set(id, shape.edits[id])
+  }
+  return Object.assign(shape, { revision })
+}
+
+/**
+ * In place: OpenCode builds its messages anew for each request, and would validate a copy all over again.
+ * @param {Message[]} messages  @param {Edits} edits
+ */
 export function edit(messages, edits) {
+  const index = indexes.get(edits) ?? new Map(Object.entries(edits))
+  indexes.set(edits, index)
   /** @type {Record<string, string> | undefined} */
   let changes
   let position = 0
-  return messages.map((message) => {
+  messages.forEach((message, at) => {
     if (message.role === "tool") {
       const value = changes?.[position++]
-      // In place: OpenCode builds its messages anew for each request, and would validate a copy all over again.
       if (value !== undefined) message.content[0].result = { type: "text", value }
-      return message
+      return
     }
-    changes = message.id ? edits[message.id] : undefined
+    changes = index.get(message.id ?? "")
     position = 0
-    if (changes?.body === undefined) return message
+    if (changes?.body === undefined) return
     const calls = message.content.filter((part) => part.type === "tool-call" && !part.providerExecuted)
-    return withContent(message, [{ type: "text", text: changes.body }, ...calls.map((call) => ({ ...call, input: {} }))])
+    messages[at] = withContent(message, [{ type: "text", text: changes.body }, ...calls.map((call) => ({ ...call, input: {} }))])
   })
+  return messages
 }
 
 /** @param {Message} message  @param {Part[]} content */
@@ -65,8 +89,9 @@ const withContent = (message, content) => ({ ...message, content })
  * @param {Message[]} messages  @param {any} schema of OpenCode's messages
  */
 export async function revive(messages, schema) {
-  for (const [index, message] of messages.entries()) {
-    if (message.role !== "user" || !message.content.some((part) => part.type === "media" && !part.media.mediaType)) continue
+  const lost = (/** @type {Part} */ part) => part.type === "media" && !part.media.mediaType
+  for (const message of messages.filter(({ role, content }) => role === "user" && content.some(lost))) {
+    const index = messages.indexOf(message)
     try {
       messages[index] = /** @type {Message} */ ((await import("effect")).Schema.decodeUnknownSync(schema)(message))
     } catch {

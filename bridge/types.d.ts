@@ -25,6 +25,7 @@ type Shape = {
   drop: string[]
   insert: Record<string, Message[]>
   edits: Edits
+  adds?: boolean
   checkpoint?: { summary: string; metadata: { recent: string; foldline: object } }
 }
 

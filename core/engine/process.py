@@ -1,5 +1,6 @@
 """The engine as a process: lines in and out, a watch on the command queue, and a heartbeat."""
 
+import gc
 import json
 import os
 import sys
@@ -143,5 +144,6 @@ def main() -> None:
         bridge.build()
         print("ok")
         return
+    gc.freeze()  # so that no collection during a step walks the modules
     Process().serve()
     os._exit(0)  # the watcher's thread is inside native code, which a normal exit would abort

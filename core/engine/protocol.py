@@ -92,6 +92,7 @@ class Shape(msgspec.Struct):
     insert: dict[str, list[Message]]  # after the message with this id; "" is the start
     edits: dict[str, dict[str, str]]  # message id: the new text of its `body`, or of its output at a position
     checkpoint: dict[str, Any] | None = None  # the result for the compaction that commits it
+    adds: bool = False  # only `revision` and `edits` count, on top of the shape that the bridge holds
 
 
 class Caching(msgspec.Struct):

@@ -1,5 +1,6 @@
 """Turns a context into edits of OpenCode's messages, and into a checkpoint."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Any
 
@@ -55,8 +56,8 @@ def _edits(session: Session, composed: Composed) -> Edits:
     return edits
 
 
-def _stubs(context: Context) -> Iterator[tuple[str, dict[str, str]]]:
-    for entry in context.entries:
+def _stubs(context: Context, after: int = 0) -> Iterator[tuple[str, dict[str, str]]]:
+    for entry in context.entries[bisect_right(context.entries, after, key=lambda entry: entry.step) :]:
         if entry.step > context.hidden.pruned_through:
             return
         if stubs := {str(index): STUB for index, output in enumerate(entry.outputs) if context.prunable(output)}:
@@ -108,3 +109,13 @@ def committing(session: Session) -> Shape:
     shape = current(session)
     shape.checkpoint = checkpoint_of(session, shape.edits)
     return shape
+
+
+def update(session: Session, held: str) -> Shape:
+    """For a bridge that holds the revision `held`. After a plain prune, that is only the new stubs."""
+    if session.state.cuts:
+        return committing(session)
+    if (through := session.pruned_at(held)) is None:
+        return current(session)
+    stubs = {} if session.context.clears else dict(_stubs(session.context, through))
+    return Shape(session.revision, "", [], {}, stubs, adds=True)

@@ -31,6 +31,8 @@ def run_slash(session: Session, text: str) -> list[Action]:
         answer, todo = f"Foldline: {error}", []
     if not answer and not todo:
         answer = "Foldline: the agent is asked for the summary after this step."
+    if working and session.info.parent:  # a note after its last step would cost its parent the answer
+        return todo
     # A handoff's text looks like a final answer, but the work goes on after it.
     ask = session.state.ask
     resumes = ask is not None and ask.kind == "handoff" and ask.sent_at is not None and not session.history.woken

@@ -41,7 +41,7 @@ def before_step(session: Session, request: Request) -> Reply:
     elif not state.cuts and not woken:
         finish_waiting(session)
     if request.revision != session.revision:
-        reply.shape = shape.committing(session) if state.cuts else shape.current(session)
+        reply.shape = shape.update(session, request.revision)
     context = session.context if enabled else _leave_to_opencode(session, reply)
     if enabled or context.hidden.pruned_through:
         reply.caching = shape.caching_of(session, pruned_from)

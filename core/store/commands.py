@@ -40,7 +40,7 @@ class Command:
 
 
 def commands_dir(folder: str = "") -> Path:
-    return paths.state_dir() / "commands" / folder
+    return paths.state_dir("commands", folder)
 
 
 def _path(folder: str, command: str) -> Path:

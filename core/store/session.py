@@ -34,7 +34,7 @@ class Session:
         self.history = History(database, session, count, database.visible_until(self.info))
         self.state = State()
         self.state_error: records.Unreadable | None = None
-        self.revision = ""  # changes whenever anything does, other than new entries at the end
+        self._composition = ""
         self._legacy_session, self._legacy_before = legacy_source(database, self.info)
         self._state_path, self._legacy_files = state_path(session), legacy_files(self._legacy_session)
         self._state_stamp: object = None
@@ -77,7 +77,7 @@ class Session:
             for entry in history.entries[self._taken :]:
                 self.context.append(entry)
             for mark in marks:
-                self.context, self.revision = self.context.pruned(mark.through), new_id()
+                self.context = self.context.pruned(mark.through)
         else:
             self.settings = self.overrides.over(base)
             self.model = describe(listing, self.settings.local)
@@ -85,7 +85,7 @@ class Session:
             composed = self.compose()
             self.context = composed.context
             self.supplied = composed.supplied
-            self.revision = new_id()
+            self._composition = new_id()
         self._built, self._taken, self._marks = built, len(history.entries), len(self.journal.marks)
 
     def compose(self, marks: Sequence[Mark] = (), cuts: Sequence[Cut] = ()) -> Composed:
@@ -103,6 +103,16 @@ class Session:
 
     def mark(self, kind: MarkKind, **details: Any) -> Mark:
         return replace(Mark(kind, self.history.last_seq, self.history.step, time.time()), **details)
+
+    @property
+    def revision(self) -> str:
+        """Changes whenever anything does, other than new entries at the end."""
+        return f"{self._composition}:{self.context.hidden.pruned_through}"
+
+    def pruned_at(self, revision: str) -> int | None:
+        """How far the prunes had come at that revision, if nothing else has changed since."""
+        composition, _, through = revision.partition(":")
+        return int(through) if composition == self._composition else None
 
     @property
     def overrides(self) -> Overrides:
