@@ -30,6 +30,8 @@ export class Engine {
     // -E and -P keep the project's own Python files and variables out of the engine.
     const child = spawn(INSTALL.python, ["-E", "-P", "-m", "foldline.core.engine"], {
       stdio: ["pipe", "pipe", "ignore"],
+      // Otherwise glibc keeps the room of the largest output that each thread has ever held.
+      env: { ...process.env, MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "131072" },
       windowsHide: true,
     })
     this.child = child

@@ -65,3 +65,9 @@ def test_a_query_stays_text(opencode):
 
     assert recalled(session, query="'; -- % (*[ \\").startswith("Nothing hidden")
     assert "at most 1,000" in recalled(session, query="x" * 2000)
+
+
+def test_text_that_was_cut_inside_a_character_is_folded_and_found(opencode):
+    session = opencode.session().work(5, prompt="Half an emoji: \ud83d").work(4).fold("halves")
+
+    assert "Half an emoji" in recalled(session, query="half emoji")

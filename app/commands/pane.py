@@ -19,7 +19,6 @@ def run(args: argparse.Namespace) -> int | None:
 
     pane = Pane(Reader(Path.cwd()), args.session)
     gc.freeze()
-    gc.set_threshold(20_000)
     gc.enable()
     pane.run()
     return pane.return_code

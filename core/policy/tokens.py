@@ -6,20 +6,21 @@ CHARS_PER_TOKEN = 3.4
 IMAGE_TOKENS = 1_800
 
 
-def _classes(**members: str) -> bytes:
-    """A translation table that maps each ASCII member to its class's letter, and all else to a space."""
-    letters = {ord(member): ord(letter) for letter, chars in members.items() for member in chars}
-    return bytes(letters.get(byte, ord(" ")) for byte in range(256))
+def _flags(char: str) -> int:
+    """Two pairs of bits. In each, the low one is the kind of character before a split, and the high one that after."""
+    case = 0b01 if char in string.ascii_lowercase else 0b10 if char in string.ascii_uppercase else 0
+    return case | (0b10 if char in string.digits else 0b01) << 4
 
 
-_CASE = _classes(a=string.ascii_lowercase, A=string.ascii_uppercase)
-_DIGIT = _classes(d=string.digits)
+_FLAGS = bytes(_flags(chr(byte)) for byte in range(256))
 
 
 def estimate(text: str) -> int:
     raw = text.encode(errors="replace")
     # Tokenizers split where case flips and where digits start, which is what makes hex and base64 so costly.
-    splits = raw.translate(_CASE).count(b"aA") + raw.translate(_DIGIT).count(b" d")
+    # One shift lays each byte's low bits on the next one's high bits: three times faster than searching for pairs.
+    flags = int.from_bytes(raw.translate(_FLAGS), "little")
+    splits = (flags & flags << 9).bit_count()
     beyond_ascii = len(raw) - len(text)
     return int(len(text) / CHARS_PER_TOKEN + 1.5 * splits + 0.6 * beyond_ascii) + 1
 

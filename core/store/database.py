@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from foldline.core.errors import FoldlineError
 from foldline.core.store import paths
 
@@ -222,9 +224,16 @@ def _session(
 
 def _row(message: str, seq: int, kind: str, created: int, text: str, parts: str | None) -> Row:
     try:
-        data = json.loads(text)
+        data = _parse(text)
         if parts:
-            data["content"] = json.loads(parts)
+            data["content"] = _parse(parts)
     except (ValueError, TypeError) as error:
         raise UnknownFormat(f"message {message}") from error
     return Row(message, seq, kind, created / 1e3, data)
+
+
+def _parse(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)  # twice as fast
+    except msgspec.DecodeError:
+        return json.loads(text)  # which takes the lone surrogates of text that was cut short
