@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import pytest
-from helpers import PNG, folded, topics
+from helpers import PNG, folded, told, topics
 
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.script import compress, squash
@@ -270,3 +270,16 @@ def test_a_fold_fails_if_its_session_is_deleted(opencode):
             session.delete()
 
     assert folding.result().returncode == 1
+
+
+def test_a_fold_that_the_user_interrupts_changes_nothing_and_is_not_asked_again(opencode):
+    gate, session = Gate(), opencode.session().work(6)
+    session.on(fold=lambda _: Reply(calls=compress("late").calls, before=gate)).command(
+        "compress", "manage", wait=False
+    )
+    with gate:
+        session.interrupt()
+
+    assert told(session, "the turn was interrupted") == 1
+    request = session.next_request()
+    assert (request.ask, request.block_topics) == (None, [])

@@ -9,11 +9,13 @@ from pathlib import Path
 import msgspec
 
 from foldline.core.policy.overrides import Overrides
+from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Block, Change, Entry, Kind
 from foldline.core.policy.wording import one_line
-from foldline.core.store import paths
+from foldline.core.store import paths, records
+from foldline.core.store.checkpoint import checkpoint_in, compactions
 from foldline.core.store.database import END, Database, SessionInfo
-from foldline.core.store.records import Unreadable
+from foldline.core.store.history import History
 
 
 class _Record(msgspec.Struct, rename="camel"):
@@ -68,14 +70,56 @@ class Adopted:
     folded_at: int
 
 
-def legacy_files(session: str) -> tuple[Path, Path]:
+class LegacyFile:
+    """What the plugin stored for a session, or for the session that it was forked from."""
+
+    def __init__(self, database: Database, info: SessionInfo) -> None:
+        self._database = database
+        self._session, self._before = _source(database, info)
+        self._paths = _paths(self._session)
+        self._legacy: Legacy | None = None
+        self.stamp: object = (None, None)
+        self.problem = ""
+
+    def refresh(self) -> None:
+        if (stamp := tuple(map(records.stamp, self._paths))) == self.stamp:
+            return
+        self.stamp, self._legacy, self.problem = stamp, None, ""
+        path = next((path for path in self._paths if path.is_file()), None)
+        try:
+            self._legacy = msgspec.convert(json.loads(path.read_bytes()), Legacy) if path else None
+        except (OSError, ValueError, msgspec.ValidationError) as error:
+            self.problem = f"Cannot read {path} ({error}). It is kept, and the history is sent unfolded."
+
+    @property
+    def overrides(self) -> Overrides:
+        return self._legacy.overrides if self._legacy else Overrides()
+
+    def adopted(self, history: History) -> Adopted | None:
+        """None once a checkpoint of Foldline's holds the blocks."""
+        if self._legacy is None or history.checkpoint:
+            return None
+        sql = "SELECT id, seq FROM session_message WHERE session_id = ? AND seq > ? AND seq < ?"
+        seqs = dict(self._database.all(sql, self._session, history.start, min(history.until, self._before)))
+        return _adopt(self._legacy, history.entries, seqs, history.seq_of)
+
+    def blocks(self, session: str) -> tuple[Block, ...]:
+        """As they were before Foldline's first checkpoint."""
+        if self._legacy is None:
+            return ()
+        own = [row.seq for row in compactions(self._database, session) if checkpoint_in(row)]
+        adopted = self.adopted(History(self._database, session, estimate, min(own, default=END)))
+        return adopted.blocks if adopted else ()
+
+
+def _paths(session: str) -> tuple[Path, Path]:
     return paths.compress_dir() / f"{session}.json", paths.compress_dir().with_name("dcp") / f"{session}.json"
 
 
-def legacy_source(database: Database, info: SessionInfo) -> tuple[str, int]:
+def _source(database: Database, info: SessionInfo) -> tuple[str, int]:
     """The session whose file applies, and the row before which it does. A fork shares its parent's rows."""
     source, before = info, END
-    while not any(path.is_file() for path in legacy_files(source.id)):
+    while not any(path.is_file() for path in _paths(source.id)):
         parent = database.find_session(source.fork_of) if source.fork_of else None
         if parent is None:
             return info.id, END
@@ -83,15 +127,7 @@ def legacy_source(database: Database, info: SessionInfo) -> tuple[str, int]:
     return source.id, before
 
 
-def read_legacy(session: str) -> Legacy | None:
-    path = next((path for path in legacy_files(session) if path.is_file()), None)
-    try:
-        return msgspec.convert(json.loads(path.read_bytes()), Legacy) if path else None
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise Unreadable(f"Cannot read {path} ({error}). It is kept, and the history is sent unfolded.") from error
-
-
-def adopt(legacy: Legacy, entries: Sequence[Entry], seqs: dict[str, int], seq_of: dict[str, int]) -> Adopted:
+def _adopt(legacy: Legacy, entries: Sequence[Entry], seqs: dict[str, int], seq_of: dict[str, int]) -> Adopted:
     """`seqs` gives the row of each message id that is still there, and `seq_of` that of each entry's ref."""
     hidden_rows = set(map(seqs.get, (legacy.compressed or legacy.prune or _Hidden()).message_ids))
     summaries = sorted(

@@ -186,7 +186,7 @@ def _unsquash(session: Session, command: Command) -> Proposal:
     checkpoints = map(checkpoint_in, compactions(session.database, session.id))
     earlier = (checkpoint.blocks for checkpoint in checkpoints if checkpoint)
     source = next((old for old in earlier if set(wanted) <= {block.id for block in old}), None)
-    parts = [block for block in source or session.legacy_blocks() if block.id in wanted]
+    parts = [block for block in source or session.legacy.blocks(session.id) if block.id in wanted]
     if len(parts) != len(wanted):
         raise FoldlineError(f"The blocks that {label(index)} merged are no longer in OpenCode's store.")
     blocks[index : index + 1] = parts

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from foldline.core.errors import FoldlineError
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Listing, describe
 from foldline.core.policy.overrides import Overrides
 from foldline.core.policy.size import USUAL_FIXED, Limits, Reading, Scale, limits
 from foldline.core.policy.tokens import estimate
-from foldline.core.policy.transcript import OWN_TOOLS, Block, Change
+from foldline.core.policy.transcript import OWN_TOOLS, Change
 from foldline.core.store import models, originals, records
-from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions, new_id
+from foldline.core.store.checkpoint import Cut, new_id
 from foldline.core.store.compose import Composed, Sources, compose
 from foldline.core.store.database import Database
 from foldline.core.store.history import History
 from foldline.core.store.journal import Journal, Mark, MarkKind
-from foldline.core.store.legacy import Adopted, Legacy, adopt, legacy_files, legacy_source, read_legacy
+from foldline.core.store.legacy import Adopted, LegacyFile
 from foldline.core.store.passages import Counter, usage_of
 from foldline.core.store.settings import load_settings
 from foldline.core.store.state import State, state_path
@@ -32,15 +31,12 @@ class Session:
         self.info = database.session(session)
         self.journal = Journal.of(database, self.info)
         self.history = History(database, session, count, database.visible_until(self.info))
+        self.legacy = LegacyFile(database, self.info)
         self.state = State()
         self.state_error: records.Unreadable | None = None
         self._composition = ""
-        self._legacy_session, self._legacy_before = legacy_source(database, self.info)
-        self._state_path, self._legacy_files = state_path(session), legacy_files(self._legacy_session)
+        self._state_path = state_path(session)
         self._state_stamp: object = None
-        self._legacy_stamp: object = (None, None)
-        self._legacy: Legacy | None = None
-        self._legacy_problem = ""
         self._adopted: Adopted | None = None
         self.context = Context()
         self._built: object = None
@@ -55,7 +51,7 @@ class Session:
             self.history = History(self.database, self.id, self.count, until)
         self.journal.advance()
         self._read_state()
-        self._read_legacy()
+        self.legacy.refresh()
         self.loaded = load_settings(self.info.directory)
         used = self.state.listing = listing or self.state.listing
         key = listing.key if listing else self.info.model or self.history.model or (used.key if used else "")
@@ -72,7 +68,7 @@ class Session:
         cuts = [cut.id for cut in self._cuts]
         guessed = self.state.guessed_limits.get(self.listing.key)
         listing = replace(self.listing, learnt_limit=guessed) if guessed else self.listing
-        built, marks = (history, cuts, base, listing, self._legacy_stamp), self.journal.marks[self._marks :]
+        built, marks = (history, cuts, base, listing, self.legacy.stamp), self.journal.marks[self._marks :]
         if built == self._built and all(mark.kind == "prune" and mark.seq in history.seqs for mark in marks):
             for entry in history.entries[self._taken :]:
                 self.context.append(entry)
@@ -81,7 +77,7 @@ class Session:
         else:
             self.settings = self.overrides.over(base)
             self.model = describe(listing, self.settings.local)
-            self._adopted = self._adopt(history)
+            self._adopted = self.legacy.adopted(history)
             composed = self.compose()
             self.context = composed.context
             self.supplied = composed.supplied
@@ -117,11 +113,11 @@ class Session:
     @property
     def overrides(self) -> Overrides:
         own = next((mark.overrides for mark in reversed(self.journal.marks) if mark.overrides), None)
-        return own or (self._legacy.overrides if self._legacy else Overrides())
+        return own or self.legacy.overrides
 
     @property
     def problems(self) -> tuple[str, ...]:
-        own = (self.journal.problem, str(self.state_error or ""), self._legacy_problem)
+        own = (self.journal.problem, str(self.state_error or ""), self.legacy.problem)
         return (*self.loaded.problems, *filter(None, own))
 
     @property
@@ -193,28 +189,3 @@ class Session:
         records.write(self._state_path, self.state)
         self._state_stamp, self.state_error = records.stamp(self._state_path), None
         self.journal.append([])  # what a fork inherits must outlive its parent
-
-    def _read_legacy(self) -> None:
-        if (stamp := tuple(map(records.stamp, self._legacy_files))) != self._legacy_stamp:
-            self._legacy_stamp = stamp
-            try:
-                self._legacy, self._legacy_problem = read_legacy(self._legacy_session), ""
-            except FoldlineError as error:
-                self._legacy, self._legacy_problem = None, str(error)
-
-    def _adopt(self, history: History) -> Adopted | None:
-        if self._legacy is None or history.checkpoint:
-            return None
-        sql = "SELECT id, seq FROM session_message WHERE session_id = ? AND seq > ? AND seq < ?"
-        seqs = dict(
-            self.database.all(sql, self._legacy_session, history.start, min(history.until, self._legacy_before))
-        )
-        return adopt(self._legacy, history.entries, seqs, history.seq_of)
-
-    def legacy_blocks(self) -> tuple[Block, ...]:
-        """The other plugin's blocks, as they were before Foldline's first checkpoint."""
-        if self._legacy is None:
-            return ()
-        own = [row.seq for row in compactions(self.database, self.id) if checkpoint_in(row)]
-        adopted = self._adopt(History(self.database, self.id, self.count, min(own, default=self.history.until)))
-        return adopted.blocks if adopted else ()
