@@ -81,7 +81,8 @@ def test_a_fold_that_the_user_asked_for_is_not_part_of_the_work(metered):
     plain, folded = (replay(session.work(steps=2)) for session in (plain, folded))
 
     assert folded["steps"] == plain["steps"] == 12
-    assert folded["policies"]["exact"] == pytest.approx(plain["policies"]["exact"], rel=0.01)
+    for figure in ("bill", "summaries", "peak_tokens"):
+        assert folded["policies"]["exact"][figure] == pytest.approx(plain["policies"]["exact"][figure], rel=0.01)
 
 
 def test_before_the_bridge_is_installed_the_native_bill_is_the_real_one(unbridged):
