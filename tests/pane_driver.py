@@ -43,6 +43,9 @@ class Driver:
 
     async def click(self, words):
         await self.sees(words)
+        seen = None
+        while seen != (seen := self.lines):  # a row may still move while the screen is being laid out
+            await self.pilot.pause(0.15)
         line = self.row(words)
         await self.pilot.click(offset=(line.index(words), self.lines.index(line)))
 

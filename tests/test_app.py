@@ -255,6 +255,7 @@ async def test_the_timeline_says_what_the_guard_did_and_why(opencode, pane):
 async def test_the_mouse_and_the_palette_reach_the_same_actions(opencode, pane):
     session = folded(opencode, "lexer", "parser")
     async with pane() as user:
+        await user.sees("History 12 steps")
         await user.click("b1 parser")
         await user.sees("Summary of «parser»")
         await user.click("b1 parser")
