@@ -5,7 +5,7 @@ import argparse
 from foldline.app.target import add_session, open_session, run_command, show
 from foldline.core.policy.overrides import USAGE
 from foldline.core.store.commands import Command
-from foldline.core.store.proposals import describe_policy
+from foldline.core.store.policy_words import describe_policy
 from foldline.core.store.view import view_of
 
 
@@ -17,6 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     session = open_session(args)
     if args.words in ([], ["status"]):
-        show(describe_policy(view_of(session).settings))
+        show(describe_policy(view_of(session).settings, session.model))
     else:
         run_command(session, Command(session.id, "auto", " ".join(args.words)))

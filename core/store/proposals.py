@@ -9,7 +9,6 @@ from foldline.core.policy import fold, overrides, wording
 from foldline.core.policy.context import Context
 from foldline.core.policy.decide import tail_steps
 from foldline.core.policy.prune import Reason
-from foldline.core.policy.settings import Settings
 from foldline.core.policy.squash import squash_range
 from foldline.core.policy.transcript import Block, Change, Kind, Status, copy_ref, label
 from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions, new_id, steps_of
@@ -18,6 +17,7 @@ from foldline.core.store.compose import missing
 from foldline.core.store.cuts import make_cut
 from foldline.core.store.history import passages_between
 from foldline.core.store.journal import Mark
+from foldline.core.store.policy_words import describe_policy
 from foldline.core.store.session import Session
 
 MAX_SUMMARY_CHARS = 400_000
@@ -46,16 +46,9 @@ def propose(session: Session, command: Command) -> Proposal:
     return _PROPOSERS[command.action](session, command)
 
 
-def describe_policy(settings: Settings) -> str:
-    return (
-        f"Auto fold is {'on' if settings.auto else 'off'}: at {settings.ratio * 100:g}% of the window "
-        f"or {settings.threshold:,} tokens, whichever comes first, with the {settings.profile} profile."
-    )
-
-
 def _auto(session: Session, command: Command) -> Proposal:
     changed = overrides.change(session.overrides, command.text.split())
-    said = describe_policy(changed.over(session.loaded.settings))
+    said = describe_policy(changed.over(session.loaded.settings), session.model)
     return Proposal(said, said, (session.mark("policy", overrides=changed),) if changed != session.overrides else ())
 
 

@@ -7,7 +7,7 @@ from foldline.core.policy.wording import dollars, one_line, plural, tokens
 from foldline.core.store import records
 from foldline.core.store.checkpoint import steps_of
 from foldline.core.store.journal import sessions_dir
-from foldline.core.store.proposals import describe_policy
+from foldline.core.store.policy_words import describe_policy
 from foldline.core.store.state import State
 from foldline.core.store.view import View
 
@@ -36,7 +36,9 @@ def context_report(view: View) -> str:
         rent = f", {dollars(figures.pending.rent)} a request" if view.model.tariff.priced else ""
         lines.append(f"Next prune: {tokens(pending)} tokens{rent}, {figures.pending.progress:.0%} of the way there")
     lines.append(f"Next fold: at {limits.fold_at:,} tokens{ahead}" if view.settings.auto else "Next fold: when you ask")
-    lines.append(describe_policy(view.settings) if view.settings.enabled else "Foldline is switched off here.")
+    lines.append(
+        describe_policy(view.settings, view.model) if view.settings.enabled else "Foldline is switched off here."
+    )
     lines += (
         f"{shown.label} {one_line(shown.block.topic)}: {steps_of(shown.block)}, "
         f"{tokens(shown.block.tokens_before)} → {tokens(shown.tokens)} tokens"
