@@ -61,6 +61,7 @@ class Output:
     target: str = ""  # the file, command or pattern that the call names
     path: str = ""
     tiny: bool = False  # no larger than a stub
+    files: int = 0  # how many images or documents it holds
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,7 @@ class Entry:
     outputs: tuple[Output, ...] = ()
     id: str = ""  # of its message in the request
     label: str = ""
+    files: int = 0  # how many images or documents it holds, without those of its outputs
 
     @property
     def parts(self) -> "tuple[Entry | Output, ...]":

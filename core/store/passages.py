@@ -1,15 +1,16 @@
 """Stored rows as the messages that a model gets, and those messages as sizes and as text."""
 
 import json
-from base64 import b64decode
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from foldline.core.policy.tally import Usage
-from foldline.core.policy.tokens import IMAGE_TOKENS
 from foldline.core.policy.transcript import OWN_TOOLS, Entry, Kind, Output
 from foldline.core.store.database import Row, UnknownFormat
+from foldline.core.store.media import decoded, encrypted_tokens, file_tokens, reasoning_tokens
 
 Message = dict[str, Any]
 Counter = Callable[[str], int]
@@ -27,6 +28,9 @@ _LABEL_CHARS = 160
 _TINY = 46  # Anthropic's server leaves results up to this many bytes alone
 _json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 _TARGETS = ("path", "filePath", "command", "pattern", "url", "query", "description")
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")  # OpenCode sends no attached image of another type
+_SHELL = "The following shell command was executed by the user:\n\nCommand:\n{}\n\nOutput:\n{}"
+_ENCRYPTED_PAGE = re.compile(r'"encrypted_content": ?"([^"]*)"')  # in the results of Anthropic's web search
 
 
 class Call(NamedTuple):
@@ -34,7 +38,7 @@ class Call(NamedTuple):
     tool: str
     input: Any
     text: str  # of its result
-    media: int
+    files: tuple[dict[str, Any], ...]  # of its result
 
     def argument(self, *names: str) -> str:
         for name in names if isinstance(self.input, dict) else ():
@@ -85,17 +89,13 @@ class Passage:
         ]
 
     def entry(self, count: Counter) -> Entry:
-        media, words = 0, []
-        for part in self.messages[0]["content"]:
-            if part["type"] == "media":
-                media += _media(part["media"]["source"])
-            else:
-                words.append(_words(part))
+        words, files, encrypted = _contents(self.messages[0]["content"], count)
+        media = _media(files)
         outputs = tuple([_output(call, count) for call in self.calls()])
         own = outputs and OWN_TOOLS.issuperset([output.tool for output in outputs])
-        tokens = count("\n".join(words)) + media + _ENVELOPE * (1 + 2 * len(outputs))
+        tokens = count(words) + media + encrypted + _ENVELOPE * (1 + 2 * len(outputs))
         kind = Kind.OWN if own else _KINDS[self.ref[0]]
-        return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, self.text[:_LABEL_CHARS])
+        return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, self.text[:_LABEL_CHARS], len(files))
 
 
 def said(ref: str, step: int, message_id: str, text: str) -> Passage:
@@ -122,23 +122,29 @@ def usage_of(row: Row) -> Usage:
 def _response(row: Row) -> Iterator[Message]:
     content: list[dict[str, Any]] = []
     results = []
+    failed = "error" in row.data
+    # OpenCode sends none of the reasoning of a response that failed, or that broke off while it was reasoning.
+    reasons = not failed and not any(map(_is_cut_off, row.data["content"]))
     for part in row.data["content"]:
+        native = {"providerMetadata": part["native"]} if part.get("native") and not failed else {}
         if part["type"] == "tool":
             state, named = part["state"], {"id": part["id"], "name": part["name"]}
             result = {"type": "tool-result", **named, "result": _stored_result(state)}
-            call = {"type": "tool-call", **named, "input": state.get("input", {})}
+            call = {"type": "tool-call", **named, "input": state.get("input", {}), **native}
             if part.get("executed"):  # by the provider, which keeps the result inside the response
                 content += ({**call, "providerExecuted": True}, {**result, "providerExecuted": True})
             else:
                 content.append(call)
                 results.append({"role": "tool", "content": [result]})
-        elif (part["text"] or (part["type"] == "reasoning" and part.get("native"))) and not (
-            part["type"] == "reasoning" and "error" in row.data
-        ):
-            content.append({"type": part["type"], "text": part["text"]})
+        elif (reasons and (part["text"] or native)) if part["type"] == "reasoning" else part["text"]:
+            content.append({"type": part["type"], "text": part["text"], **native})
     if content:
         yield {"id": row.id, "role": "assistant", "content": content}
         yield from results
+
+
+def _is_cut_off(part: dict[str, Any]) -> bool:
+    return part["type"] == "reasoning" and "time" in part and "completed" not in part["time"]
 
 
 def _stored_result(state: dict[str, Any]) -> dict[str, Any]:
@@ -154,54 +160,88 @@ def _input(row: Row) -> Iterator[Message]:
     data = row.data
     if row.type == "shell":
         background = data.get("metadata", {}).get("background")
-        texts = [] if background else [f"The user ran: {data['command']}\n{data.get('output', {}).get('output', '')}"]
+        texts = [] if background else [_SHELL.format(data["command"], data.get("output", {}).get("output", ""))]
     elif row.type == "location-switched":
-        texts = [f"The working directory is now {data['location']['directory']}."]
+        texts = [f"The working directory has been changed to {data['location']['directory']}."]
     elif row.type == "compaction":
         texts = [data["summary"], data.get("metadata", {}).get("recent")] if data["status"] == "completed" else []
     else:
         texts = [*(skill.get("text") for skill in data.get("skills", ())), data["text"]]
     content = [{"type": "text", "text": text} for text in texts if text]
-    content += (_attachment(file) for file in data.get("files", ()))
+    content += (part for file in _distinct(data.get("files", ())) for part in _attachment(file))
     if content:
         # OpenCode sends a system message without its id, so no plan can name it.
         yield {"id": "" if row.type == "system" else row.id, "role": "user", "content": content}
 
 
-def _attachment(file: dict[str, Any]) -> dict[str, Any]:
-    heading = f"Attached file: {file.get('name', 'inline attachment')}"
-    if "data" in file and file["mime"].startswith(("image/", "application/pdf")):
-        return {
-            "type": "media",
-            "media": {"source": {"type": "base64", "data": file["data"], "mediaType": file["mime"]}},
-        }
-    text = b64decode(file.get("data", "")).decode(errors="replace") if file["mime"] == "text/plain" else ""
-    return {"type": "text", "text": f"{heading}\n\n{text}"}
+def _distinct(files: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """OpenCode sends a pasted image once, however often the prompt mentions it."""
+    seen = set()
+    for file in files:
+        mention = file.get("mention", {}).get("text")
+        if mention and file["mime"] in _IMAGES and "uri" not in file.get("source", {}):
+            key = (mention, file.get("name"), file.get("description"), file.get("data") or file.get("uri"))
+            if key in seen:
+                continue
+            seen.add(key)
+        yield file
 
 
-def _words(part: dict[str, Any]) -> str:
-    if part["type"] == "tool-call":
-        return str(part["name"]) + _json(part["input"])
-    return _result(part["result"])[0] if part["type"] == "tool-result" else part.get("text") or ""
+def _attachment(file: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """OpenCode stores every kind of text as text/plain, and sends nothing for sound, video or other binary files."""
+    mime, data, uri = file["mime"], file.get("data", ""), file.get("source", {}).get("uri", "")
+    path = unquote(uri.removeprefix("file://").partition("?")[0]) if uri.startswith("file://") else ""
+    if mime in _IMAGES or mime == "application/pdf":
+        if path:
+            yield {"type": "text", "text": f"Attached file: {path}"}
+        yield {"type": "media", "media": {"source": {"type": "base64", "data": data, "mediaType": mime}}}
+    elif mime in ("text/plain", "application/x-directory"):
+        name = file.get("name") or uri or "inline attachment"
+        heading = f"Attached file: {name}" if mime == "text/plain" else f"Attached directory: {path or name}"
+        if "description" in file:
+            heading += f"\nDescription: {file['description']}"
+        yield {"type": "text", "text": f"\n\n{heading}\n\n{decoded(data).decode(errors='replace')}"}
 
 
-def _result(result: dict[str, Any]) -> tuple[str, int]:
+def _contents(parts: list[dict[str, Any]], count: Counter) -> tuple[str, list[dict[str, Any]], int]:
+    """A message's text, its files, and the tokens that encrypted content adds to the text."""
+    words, files, encrypted = [], [], 0
+    for part in parts:
+        text = part.get("text") or ""
+        if part["type"] == "media":
+            files.append(part["media"]["source"])
+        elif part["type"] == "tool-call":
+            text = str(part["name"]) + _json(part["input"])
+        elif part["type"] == "tool-result":  # of a tool that the provider ran
+            text, attached = _result(part["result"])
+            files += attached
+            encrypted += sum(map(encrypted_tokens, _ENCRYPTED_PAGE.findall(text)))
+            text = _ENCRYPTED_PAGE.sub("", text)
+        if part["type"] != "tool-result" and (hidden := reasoning_tokens(part.get("providerMetadata"))):
+            # The text of encrypted reasoning is a copy or a summary of it, and the model reads only one of the two.
+            encrypted += max(hidden - count(text), 0) if part["type"] == "reasoning" else hidden
+        words.append(text)
+    return "\n".join(words), files, encrypted
+
+
+def _result(result: dict[str, Any]) -> tuple[str, tuple[dict[str, Any], ...]]:
     value = result["value"]
     if result["type"] == "content":
         text = "\n".join(part["text"] for part in value if part["type"] == "text")
-        return text, sum(_media(part) for part in value if part["type"] == "file")
-    return value if isinstance(value, str) else _json(value), 0
+        return text, tuple(part for part in value if part["type"] == "file")
+    return value if isinstance(value, str) else _json(value), ()
 
 
-def _media(source: dict[str, Any]) -> int:
-    """Providers scale an image down, but bill a document by the page, for which its size has to stand in."""
-    if (source.get("mime") or source.get("mediaType") or "").startswith("image/"):
-        return IMAGE_TOKENS
-    return IMAGE_TOKENS + min(len(source.get("uri") or source.get("data") or "") // 40, 100_000)
+def _media(files: Iterable[dict[str, Any]]) -> int:
+    """A tool's file has `mime` and `uri`, and a user's has `mediaType` and `data`."""
+    return sum(
+        file_tokens(file.get("mime") or file.get("mediaType") or "", str(file.get("uri") or file.get("data") or ""))
+        for file in files
+    )
 
 
 def _output(call: Call, count: Counter) -> Output:
-    tiny = not call.media and len(call.text) <= _TINY and len(call.text.encode(errors="replace")) <= _TINY
-    return Output(
-        call.ref, call.tool, count(call.text) + call.media, call.media, call.target[:_LABEL_CHARS], call.path, tiny
-    )
+    media = _media(call.files) if call.files else 0
+    tiny = not media and len(call.text) <= _TINY and len(call.text.encode(errors="replace")) <= _TINY
+    target = call.target[:_LABEL_CHARS]
+    return Output(call.ref, call.tool, count(call.text) + media, media, target, call.path, tiny, len(call.files))
