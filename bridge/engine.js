@@ -5,9 +5,17 @@ import { createInterface } from "node:readline"
 const SILENCE_MS = 3000
 const START_MS = 10000
 const REST_MS = 5000
+const MAIN_CHANNELS = ["latest", "dev", "beta", "next", "prod"]
+
+/** The store of this OpenCode, by OpenCode's own rule. */
+function storeName(channel = "latest") {
+  const { OPENCODE_DB, OPENCODE_DISABLE_CHANNEL_DB = "" } = process.env
+  const shared = MAIN_CHANNELS.includes(channel) || ["1", "true"].includes(OPENCODE_DISABLE_CHANNEL_DB)
+  return OPENCODE_DB ?? (shared ? "opencode.db" : `opencode-${channel.replace(/[^a-zA-Z0-9._-]/g, "-")}.db`)
+}
 
 export class Engine {
-  /** @param {() => object} hello  @param {(actions: Action[]) => unknown} act */
+  /** @param {() => Record<string, any>} hello  @param {(actions: Action[]) => unknown} act */
   constructor(hello, act) {
     this.hello = hello
     this.act = act
@@ -26,12 +34,13 @@ export class Engine {
   }
 
   start() {
-    if (this.child || this.stopped || Date.now() < this.restUntil) return
+    if (this.child || this.stopped || performance.now() < this.restUntil) return
+    const env = { ...process.env, OPENCODE_DB: storeName(this.hello().channel) }
     // -E and -P keep the project's own Python files and variables out of the engine.
     const child = spawn(INSTALL.python, ["-E", "-P", "-m", "foldline.core.engine"], {
       stdio: ["pipe", "pipe", "ignore"],
       // Otherwise glibc keeps the room of the largest output that each thread has ever held.
-      env: { ...process.env, MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "131072" },
+      env: { ...env, MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "131072" },
       windowsHide: true,
     })
     this.child = child
@@ -77,7 +86,7 @@ export class Engine {
     child.kill("SIGKILL")
     this.child = undefined
     if (!this.answered) this.failedStarts++
-    if (this.down) this.restUntil = Date.now() + REST_MS
+    if (this.down) this.restUntil = performance.now() + REST_MS
     else setTimeout(() => this.start(), 50).unref()
     for (const resolve of this.waiting.values()) resolve()
     this.waiting.clear()
@@ -104,14 +113,14 @@ export class Engine {
       this.start()
       if (!this.child) return
       const id = ++this.serial
-      const began = Date.now()
+      const began = performance.now()
       this.child.stdin?.write(JSON.stringify({ id, ...event() }) + "\n")
       /** @type {Reply | undefined} */
       const reply = await new Promise((resolve) => {
         if (this.waiting.set(id, resolve).size === 1) this.watch()
       })
       if (reply) return reply.away ? undefined : reply
-      if (attempt && Date.now() - began >= SILENCE_MS) return
+      if (attempt && performance.now() - began >= SILENCE_MS) return
     }
   }
 }

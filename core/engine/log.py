@@ -11,7 +11,7 @@ from foldline.core.store.files import append_privately, write_atomically
 
 
 def logs_dir() -> Path:
-    return paths.state_dir() / "logs"
+    return paths.store_dir("logs")
 
 
 def line(session: str, text: str) -> None:

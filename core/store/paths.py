@@ -1,11 +1,14 @@
 """Where OpenCode and Foldline keep their files."""
 
+import hashlib
 import os
 from functools import lru_cache
 from pathlib import Path
 
+_DEFAULT_STORE = "opencode.db"
 # Building a path is slow, and the engine needs several at every step.
 _path = lru_cache(Path)
+_found: dict[Path, Path] = {}  # data directory: the store in it that this process works on
 
 
 def _xdg(variable: str, default: str, *below: str) -> Path:
@@ -22,8 +25,19 @@ def data_dir(*below: str) -> Path:
     return _xdg("XDG_DATA_HOME", ".local/share", *below)
 
 
+def default_database() -> Path:
+    return data_dir(_DEFAULT_STORE)
+
+
 def database() -> Path:
-    return data_dir(os.environ.get("OPENCODE_DB") or "opencode.db")
+    """The store that this process works on. An engine's bridge always names it in `$OPENCODE_DB`."""
+    if named := os.environ.get("OPENCODE_DB"):
+        return data_dir(named)
+    return _found.get(data_dir()) or default_database()
+
+
+def use_database(store: Path) -> None:
+    _found[data_dir()] = store
 
 
 def compress_dir(*below: str) -> Path:
@@ -31,4 +45,21 @@ def compress_dir(*below: str) -> Path:
 
 
 def state_dir(*below: str) -> Path:
+    """What all stores share. The default store's own state is here too."""
     return compress_dir("foldline", *below)
+
+
+def store_dir(*below: str, store: Path | None = None) -> Path:
+    """The state of one store: by default, of the one that this process works on."""
+    return state_dir(*_folder_of(store or database(), data_dir()), *below)
+
+
+@lru_cache
+def _folder_of(store: Path, data: Path) -> tuple[str, ...]:
+    real = Path(os.path.realpath(store))  # one store has one state, however its path is spelt
+    if real == Path(os.path.realpath(data / _DEFAULT_STORE)):
+        return ()
+    # A store in the data directory goes by its name alone, so that a home can move with its state.
+    name = Path(real.name) if real.parent == Path(os.path.realpath(data)) else real
+    readable = "".join(letter for letter in real.stem[:40] if letter.isalnum() or letter in "._-")
+    return "stores", f"{readable}-{hashlib.sha256(bytes(name)).hexdigest()[:12]}"
