@@ -27,7 +27,7 @@ class Account:
 
     @property
     def warm_for(self) -> float:
-        return self.requested + self.model.tariff.lifetime - time.time()
+        return self.model.tariff.lifetime - max(time.time() - self.requested, 0)
 
     def price(self, amount: float) -> str:
         return dollars(amount) if self.model.tariff.priced else tokens(amount)

@@ -121,9 +121,9 @@ class Reader:
         for command in current:
             if command.finished and command.id not in self._ended:
                 seen_running = self._last is not None and command.id in {old.id for old in self._last.commands}
-                self._ended[command.id] = time.time() if seen_running else command.time
+                self._ended[command.id] = time.monotonic() - (0 if seen_running else abs(command.age))
         last = max((one for one in current if one.finished), key=lambda one: self._ended[one.id], default=None)
-        if last and time.time() - self._ended[last.id] < _SHOWN_SECONDS[last.stage]:
+        if last and time.monotonic() - self._ended[last.id] < _SHOWN_SECONDS[last.stage]:
             shown.insert(0, last)
         return tuple(shown)
 

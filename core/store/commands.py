@@ -1,7 +1,9 @@
 """Commands are files. One moves from `queued` to `running` by a rename, which only one process can win."""
 
 import os
+import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -16,6 +18,23 @@ Stage = Literal["queued", "running", "done", "failed"]
 MAX_INSTRUCTION = 8_000
 NO_ENGINE = "No running OpenCode has Foldline's bridge loaded. Open OpenCode in this project, or run `foldline doctor`."
 _CLAIM_SECONDS = 5
+_NAME = re.compile(r"[0-9]{20}-\w+\.json")
+_FOLDERS = ("queued", "running", "finished")
+
+
+def _ids() -> list[str]:
+    """Of all commands, oldest first."""
+    names: list[str] = []
+    for folder in _FOLDERS:
+        with suppress(OSError):
+            names += os.listdir(commands_dir(folder))  # noqa: PTH208
+    return sorted({name.removesuffix(".json") for name in names if _NAME.fullmatch(name)})
+
+
+def _next_id() -> str:
+    """Commands run in the order of their ids, so a new one is the highest even if the clock has gone back."""
+    newest = max((int(name[:20]) for name in _ids()), default=0)
+    return f"{max(time.time_ns(), newest + 1):020}-{os.urandom(3).hex()}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,10 +44,17 @@ class Command:
     text: str = ""  # an instruction, policy words, or an edited summary
     blocks: tuple[str, ...] = ()  # the ids of the blocks that the user saw, so that a stale command is refused
     ref: str = ""
-    id: str = field(default_factory=lambda: f"{time.time_ns():020}-{os.urandom(3).hex()}")
+    id: str = field(default_factory=_next_id)
     time: float = field(default_factory=time.time)
     stage: Stage = "queued"
     message: str = ""  # the outcome, or why it failed
+    uptime: float = 0  # when it was queued, on the system's clock that never steps
+
+    @property
+    def age(self) -> float:
+        """In seconds. The time of day counts only where the uptime cannot, as after a restart of the machine."""
+        now = time.monotonic()
+        return now - self.uptime if 0 < self.uptime <= now else time.time() - self.time
 
     @property
     def needs_model(self) -> bool:
@@ -40,7 +66,7 @@ class Command:
 
 
 def commands_dir(folder: str = "") -> Path:
-    return paths.state_dir("commands", folder)
+    return paths.store_dir("commands", folder)
 
 
 def _path(folder: str, command: str) -> Path:
@@ -51,6 +77,7 @@ def submit(command: Command, directory: Path | None = None) -> Command:
     """Queues it. One that needs the model fails at once if no OpenCode can take a session in `directory`."""
     if command.needs_model and directory and not engines.connected(directory):
         raise FoldlineError(NO_ENGINE)
+    command = replace(command, uptime=time.monotonic())
     try:
         records.write(_path("queued", command.id), command)
     except OSError as error:
@@ -89,7 +116,7 @@ def finish(command: Command, stage: Stage, message: str) -> Command:
 
 def look_up(command: str) -> Command | None:
     # In the order that it moves, so that it cannot slip between two reads.
-    found = [(folder, records.read(_path(folder, command), Command)) for folder in ("queued", "running", "finished")]
+    found = [(folder, records.read(_path(folder, command), Command)) for folder in _FOLDERS]
     for folder, record in reversed(found):
         if record:
             return replace(record, stage="running") if folder == "running" else record
@@ -98,9 +125,8 @@ def look_up(command: str) -> Command | None:
 
 def recent(session: str, limit: int = 20) -> list[Command]:
     """This session's commands among the newest `limit`, oldest first."""
-    names = sorted({path.stem for path in commands_dir().glob("*/*.json")})[-limit:]
     found = []
-    for name in names:
+    for name in _ids()[-limit:]:
         try:
             found.append(look_up(name))
         except records.Unreadable:
@@ -113,7 +139,7 @@ def check(command: Command, directory: Path) -> Command:
     current = look_up(command.id) or command
     if current.finished or not current.needs_model:
         return current
-    if current.stage == "queued" and time.time() - current.time > _CLAIM_SECONDS and claim(current):
+    if current.stage == "queued" and current.age > _CLAIM_SECONDS and claim(current):
         return finish(current, "failed", NO_ENGINE)
     if current.stage == "running" and not engines.connected(directory):
         return finish(current, "failed", "OpenCode stopped before the command was done.")

@@ -10,7 +10,7 @@ from foldline.core.store import paths, records
 class Presence:
     pid: int
     host: int  # OpenCode's process. While that lives, its bridge restarts an engine that has died
-    started: float  # the host's start, which tells it from a later process with the same pid
+    started: float  # the host's `start_time`, which tells it from a later process with the same pid
     build: str
     opencode_version: str
     directories: tuple[str, ...]
@@ -28,26 +28,32 @@ class Presence:
 
     @property
     def alive(self) -> bool:
-        return abs(start_time(self.host) - self.started) < 2
+        return any(abs(start - self.started) < 2 for start in _starts(self.host))
 
 
 def start_time(pid: int) -> float:
-    """0 for a process that has ended."""
+    """Stands for the moment when a process started, whatever the clock has done since. 0 if it has ended."""
+    return next(iter(_starts(pid)), 0)
+
+
+def _starts(pid: int) -> tuple[float, ...]:
+    """Both ways in which a file may give it: the first release wrote the time of day."""
     import psutil
 
     try:
         process = psutil.Process(pid)
-        return 0 if process.status() == psutil.STATUS_ZOMBIE else process.create_time()
+        # psutil hashes a process by its start on a clock that never steps, and offers that in no other way.
+        return () if process.status() == psutil.STATUS_ZOMBIE else (hash(process) % 2**52, process.create_time())
     except psutil.Error:
-        return 0
+        return ()
 
 
-def engines_dir() -> Path:
-    return paths.state_dir() / "engines"
+def engines_dir(store: Path | None = None) -> Path:
+    return paths.store_dir("engines", store=store)
 
 
-def live_engines() -> list[Presence]:
-    return [engine for engine in records.read_all(engines_dir(), Presence) if engine.alive]
+def live_engines(store: Path | None = None) -> list[Presence]:
+    return [engine for engine in records.read_all(engines_dir(store), Presence) if engine.alive]
 
 
 def connected(directory: Path) -> bool:

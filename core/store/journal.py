@@ -5,10 +5,12 @@ that it takes for a session to have exactly the marks that it had then.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from foldline.core.errors import FoldlineError
 from foldline.core.policy.overrides import Overrides
 from foldline.core.store import paths, records
 from foldline.core.store.database import Database, SessionInfo
@@ -29,10 +31,15 @@ class Mark:
     freed: int = 0
     reason: str = ""
     overrides: Overrides | None = None
+    forks: tuple[str, ...] | None = None  # of the session, made before this mark. None where that is not known
+
+    def precedes(self, fork: SessionInfo) -> bool:
+        """The clock may have stepped between the two, so it decides only where nothing else can."""
+        return self.time <= fork.created if self.forks is None else fork.id not in self.forks
 
 
 def sessions_dir() -> Path:
-    return paths.state_dir() / "sessions"
+    return paths.store_dir("sessions")
 
 
 def journal_path(session: str) -> Path:
@@ -40,7 +47,8 @@ def journal_path(session: str) -> Path:
 
 
 class Journal:
-    def __init__(self, session: str) -> None:
+    def __init__(self, database: Database, session: str) -> None:
+        self._database, self._session = database, session
         self.path = journal_path(session)
         self.marks: list[Mark] = []
         self.problem = ""
@@ -54,12 +62,12 @@ class Journal:
     @classmethod
     def of(cls, database: Database, info: SessionInfo) -> "Journal":
         """A fork with no marks of its own starts with those that its parent had at that point."""
-        journal = cls(info.id)
+        journal = cls(database, info.id)
         if info.fork_of and not journal._offset and not journal._torn:
             parent, last = database.find_session(info.fork_of), database.forked_at(info)
-            marks = (cls.of(database, parent) if parent else cls(info.fork_of)).marks
+            marks = (cls.of(database, parent) if parent else cls(database, info.fork_of)).marks
             journal._unwritten = [
-                mark for mark in marks if mark.time <= info.created and (mark.seq <= last or mark.kind == "policy")
+                mark for mark in marks if mark.precedes(info) and (mark.seq <= last or mark.kind == "policy")
             ]
             journal.marks += journal._unwritten
         return journal
@@ -96,8 +104,16 @@ class Journal:
             self.problem = str(error)
             self._too_new |= isinstance(error, records.TooNew)
 
+    def _forks(self) -> tuple[str, ...] | None:
+        with suppress(FoldlineError):
+            forks = self._database.all("SELECT id FROM session_v2 WHERE fork_session_id = ?", self._session)
+            return tuple(fork for (fork,) in forks)
+        return None
+
     def append(self, marks: Sequence[Mark]) -> None:
         """The marks count at once. If the file cannot take them now, they are written with the next ones."""
+        forks = self._forks() if marks else None
+        marks = [replace(mark, forks=forks) for mark in marks]
         self.marks += marks
         self._unwritten += marks
         if self._too_new or not self._unwritten:

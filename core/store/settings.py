@@ -33,7 +33,7 @@ class _Layer:
     values: dict[str, Any]
     problems: list[str]
     digest: str = ""
-    checked_at: float = 0
+    checked_at: float = 0  # later than that of the copy before it, even if the clock has gone back
 
 
 _seen: dict[Path, tuple[bytes | str, _Layer]] = {}
@@ -89,7 +89,7 @@ def _validate(path: Path, data: bytes, last_good: _Layer) -> _Layer:
     from foldline.core.store.settings_check import check  # pydantic and json5 would double the CLI's start-up
 
     try:
-        layer = _Layer(*check(path, data), digest, time.time())
+        layer = _Layer(*check(path, data), digest, max(time.time(), last_good.checked_at + 1))
     except BrokenFile as error:
         return _broken(str(error), last_good)
     if paths.data_dir().is_dir():
