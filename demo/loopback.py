@@ -1,14 +1,18 @@
 """A small, quick HTTP server on 127.0.0.1 that can stop and come back on the same port."""
 
+import json
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
+from typing import Any
 from weakref import WeakSet
+
+from foldline.demo.faults import Failure
 
 HOST = "127.0.0.1"
 
@@ -19,13 +23,27 @@ class Incoming:
     headers: dict[str, str]
     body: bytes
     arrived: float
+    memory: dict[str, Any] | None = None  # of the WebSocket that it came on; lasts as long as the connection
 
 
 @dataclass(frozen=True)
 class Response:
     status: int
     content_type: str
-    body: str
+    body: str | bytes
+
+    @property
+    def payload(self) -> bytes:
+        return self.body.encode() if isinstance(self.body, str) else self.body
+
+
+def events_of(response: Response) -> Iterator[dict[str, Any]]:
+    """A response as a WebSocket carries it: the events of its stream, or else one error."""
+    text = response.payload.decode()
+    if response.status == 200:
+        yield from (json.loads(line.removeprefix("data:")) for line in text.split("\n") if line.startswith("data:"))
+    else:
+        yield {"type": "error", "status": response.status, "error": Failure(text).error}
 
 
 class _Server(ThreadingTCPServer):
@@ -49,15 +67,33 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # OpenCode hangs up when it is interrupted or killed
             super().handle()
 
+    @property
+    def _headers(self) -> dict[str, str]:
+        return {name.lower(): value for name, value in self.headers.items()}
+
+    def do_GET(self) -> None:
+        if self._headers.get("upgrade", "").lower() != "websocket":
+            self.send_error(404)
+            return
+        from foldline.demo import websocket  # the demo runs without its library
+
+        memory: dict[str, Any] = {}
+
+        def answer(message: str) -> Iterator[str]:
+            incoming = Incoming(self.path, self._headers, message.encode(), time.perf_counter(), memory)
+            return map(json.dumps, events_of(self.server.owner.respond(incoming)))
+
+        self.close_connection = True
+        websocket.serve(self.connection, self.path, self._headers, answer)
+
     def do_POST(self) -> None:
         arrived = time.perf_counter()
         length = int(self.headers["content-length"])
         body = self.rfile.read(length)
         if len(body) < length:
             raise ConnectionAbortedError
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        response = self.server.owner.respond(Incoming(self.path, headers, body, arrived))
-        payload = response.body.encode()
+        response = self.server.owner.respond(Incoming(self.path, self._headers, body, arrived))
+        payload = response.payload
         self.send_response_only(response.status)
         self.send_header("content-type", response.content_type)
         self.send_header("content-length", str(len(payload)))

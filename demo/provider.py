@@ -1,30 +1,35 @@
 """The scripted model: it meters and records each request, and answers from the session's script."""
 
 import json
+import re
 import threading
 import time
 from array import array
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
-from typing import Any, Protocol, Self
+from typing import Any, Self
+from urllib.parse import unquote
 
-from foldline.demo import anthropic, openai
-from foldline.demo.catalog import MODELS, Model
+from foldline.demo import anthropic, converse, gemini, openai, responses
+from foldline.demo.catalog import MODELS, NAME_HEADER, Api, Model
+from foldline.demo.faults import Failure
 from foldline.demo.loopback import Incoming, Loopback, Response
-from foldline.demo.prompt import Prompt, Refusal, Usage, check_legal
+from foldline.demo.prompt import Overflow, Refusal, Usage, check_legal
 from foldline.demo.reply import Reply
 from foldline.demo.request import Request, kind_of
 from foldline.demo.script import Script
+from foldline.demo.wire import Json, Wire
 
-_PACKAGES = {"openai": "aisdk:@ai-sdk/openai-compatible", "anthropic": "aisdk:@ai-sdk/anthropic"}
-
-
-class Api(Protocol):
-    def parse(self, body: dict[str, Any]) -> Prompt: ...
-    def meter(self, request: Request, body: dict[str, Any], cache: set[int]) -> Usage: ...
-    def error(self, message: str) -> dict[str, Any]: ...
-    def stream(self, request: Request, reply: Reply) -> str: ...
+# How each API's paths end. Where the path names the model, the body does not.
+_ROUTES: tuple[tuple[str, Api, Wire], ...] = (
+    (r"/chat/completions", "openai", openai),
+    (r"/messages|/(?P<model>[^/]+):streamRawPredict", "anthropic", anthropic),
+    (r"/responses", "responses", responses),
+    (r"/(?P<model>[^/]+):streamGenerateContent", "gemini", gemini),
+    (r"/(?P<model>[^/]+)/converse-stream", "converse", converse),
+)
+_THOUGHT = "The next step needs a tool."
 
 
 class ScriptedModel:
@@ -64,8 +69,7 @@ class ScriptedModel:
     def script(self, session: str, parent: str | None = None) -> Script:
         with self._lock:
             if session not in self.scripts:
-                waiting = self.scripts[parent].subagents if parent in self.scripts else None
-                self.scripts[session] = waiting.popleft() if waiting else Script()
+                self.scripts[session] = self.scripts[parent].child() if parent in self.scripts else Script()
             return self.scripts[session]
 
     @property
@@ -82,51 +86,51 @@ class ScriptedModel:
         """The `providers` of opencode.json."""
         providers: dict[str, Any] = {}
         for model in self.models.values():
-            settings = {"baseURL": f"{self.server.url}/{model.provider}/v1", "apiKey": "scripted-key"}
-            entry = {"package": _PACKAGES[model.api], "settings": settings, "models": {}}
-            providers.setdefault(model.provider, entry)["models"][model.id] = model.listing()
+            entry = providers.setdefault(model.provider, model.provider_listing(self.server.url))
+            entry["models"][model.id] = model.listing()
         return providers
 
     def _respond(self, incoming: Incoming) -> Response:
-        api: Api = anthropic if "/v1/messages" in incoming.path else openai
-        body = json.loads(incoming.body)
-        request = self._request(incoming, body["model"], api.parse(body))
+        sent = json.loads(incoming.body)
+        if not (route := self._route(incoming, sent)):
+            return Response(404, "text/plain", f"The scripted model has no API at {incoming.path}.")
+        wire, model = route
+        if (body := responses.resume(sent, incoming.memory)) is None:
+            return Response(400, "application/json", json.dumps(responses.not_found(sent)))
+        request = _request(incoming, model, wire, body)
         script = self.script(request.session, incoming.headers.get("x-opencode-parent-session-id"))
-        try:
-            check_legal(request.messages)
-            request.usage = api.meter(request, body, script.cache)
-        except Refusal as refusal:
-            request.refused = str(refusal)
+        if request.kind != "title":
+            request.faults = script.take_faults()
+        if failure := request.faults.failure or _admit(wire, request, body, script.cache):
+            request.refused = failure.error["message"] or f"{failure.status} with no message"
         script.log.append(request)
-        if request.refused:
-            response = Response(400, "application/json", json.dumps(api.error(request.refused)))
-        else:
-            request.reply = self._reply(script, request, body.get("max_completion_tokens") or body.get("max_tokens"))
-            request.called = bool(request.reply.calls)
-            request.cost = _cost(request, request.reply)
-            response = Response(200, "text/event-stream", api.stream(request, request.reply))
+        response = _refuse(wire, failure) if failure else self._answer(wire, script, request)
+        if incoming.memory is not None:
+            responses.remember(body, response, incoming.memory)
         if not self.keep_bodies:
             request.drop_body()
         request.answered = time.perf_counter()
         return response
 
-    def _request(self, incoming: Incoming, model_id: str, prompt: Prompt) -> Request:
-        name = f"{incoming.path.split('/')[1]}/{model_id}"
-        return Request(
-            session=incoming.headers.get("x-opencode-session-id", ""),
-            model=self.models.get(name, Model(name)),  # OpenCode picks a small model of its own for titles
-            kind=kind_of(prompt),
-            ask=prompt.ask,
-            raw=incoming.body,
-            headers=incoming.headers,
-            prompt=prompt,
-            digests=array("q", prompt.digests),
-            lasting=prompt.lasting,
-            arrived=incoming.arrived,
-        )
+    def _route(self, incoming: Incoming, body: Json) -> tuple[Wire, Model] | None:
+        path = incoming.path.partition("?")[0]
+        for ending, api, wire in _ROUTES:
+            if found := re.search(f"(?:{ending})$", path):
+                model_id = unquote(found.groupdict().get("model") or body["model"])
+                name = incoming.headers.get(NAME_HEADER, f"{path.split('/')[1]}/{model_id}")
+                return wire, self.models.get(name, Model(name, api=api))  # OpenCode picks its own model for titles
+        return None
 
-    def _reply(self, script: Script, request: Request, max_tokens: int | None) -> Reply:
-        reply = script.answer(request).within(max_tokens)
+    def _answer(self, wire: Wire, script: Script, request: Request) -> Response:
+        request.reply = self._reply(script, request)
+        request.called = bool(request.reply.calls)
+        request.cost = _cost(request, request.reply)
+        return wire.stream(request, request.reply)
+
+    def _reply(self, script: Script, request: Request) -> Reply:
+        reply = script.answer(request).within(request.max_tokens)
+        if reply.calls and request.model.always_reasons:
+            reply = replace(reply, reasoning=reply.reasoning or _THOUGHT)
         if reply.before:
             reply.before()
         if reply.delay:
@@ -135,12 +139,56 @@ class ScriptedModel:
         return replace(reply, calls=calls)
 
 
+def _request(incoming: Incoming, model: Model, wire: Wire, body: Json) -> Request:
+    prompt = wire.parse(body)
+    return Request(
+        session=incoming.headers.get("x-opencode-session-id", ""),
+        model=model,
+        kind=kind_of(prompt),
+        ask=prompt.ask,
+        raw=incoming.body,
+        headers=incoming.headers,
+        prompt=prompt,
+        digests=array("q", prompt.digests),
+        lasting=prompt.lasting,
+        arrived=incoming.arrived,
+        max_tokens=wire.max_tokens(body),
+        websocket=incoming.memory is not None,
+        continued=bool(body.get("previous_response_id")),
+    )
+
+
+def _admit(wire: Wire, request: Request, body: Json, cache: set[int]) -> Failure | None:
+    """Checks and meters the request. Returns its refusal, if it gets one."""
+    faults = request.faults
+    try:
+        wire.check(request, body)
+        check_legal(request.prompt)
+        if faults.max_images is not None and request.images > faults.max_images:
+            raise Refusal(f"Too many images in request: {request.images}, maximum allowed: {faults.max_images}.")
+        request.usage = wire.meter(request, body, cache)
+    except Refusal as refusal:
+        return Failure(json.dumps(wire.error(str(refusal))))
+    except Overflow as overflow:
+        request.usage = Usage(overflow.tokens)
+        return faults.overflow or Failure(json.dumps(wire.too_long(request)))
+    if (kept := faults.truncates_at) and request.tokens > kept:
+        request.usage = Usage(kept, written=kept, truncated=request.tokens - kept)  # its start moved, so none is cached
+    return None
+
+
+def _refuse(wire: Wire, failure: Failure) -> Response:
+    if failure.delivery == "stream":
+        return wire.broken_stream(failure)
+    return Response(failure.status, "application/json", failure.body)
+
+
 def _cost(request: Request, reply: Reply) -> float:
     if not (prices := request.model.prices):
         return 0
     return (
         request.cached * prices.read
         + request.written * (prices.write or prices.input)
-        + (request.tokens - request.cached - request.written) * prices.input
+        + request.usage.uncached * prices.input
         + reply.tokens * prices.output
     ) / 1e6

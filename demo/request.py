@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from foldline.demo import tokens
 from foldline.demo.catalog import Model
+from foldline.demo.faults import Faults
 from foldline.demo.project import MARKER
 from foldline.demo.prompt import Ask, Message, Part, Prompt, Usage
 from foldline.demo.reply import Reply
@@ -29,7 +31,7 @@ def summary_of(topic: str) -> str:
 
 def kind_of(prompt: Prompt) -> Kind:
     last = prompt.parts[-1] if prompt.messages and prompt.messages[-1].role == "user" else None
-    if last and last.kind == "text" and last.text.startswith(_NATIVE_SUMMARY):
+    if prompt.compacts or (last and last.kind == "text" and last.text.startswith(_NATIVE_SUMMARY)):
         return "summary"
     return "step" if prompt.tools else "title"
 
@@ -40,12 +42,16 @@ class Request:
     model: Model = field(repr=False)
     kind: Kind
     ask: Ask | None
-    raw: bytes = field(repr=False)
+    raw: bytes = field(repr=False)  # of a continuation, only what is new; `prompt` is always whole
     headers: dict[str, str] = field(repr=False)  # names in lower case
     prompt: Prompt = field(repr=False)
     digests: Sequence[int] = field(repr=False)
     lasting: int = field(repr=False)
     arrived: float = field(repr=False)  # time.perf_counter()
+    faults: Faults = field(default_factory=Faults, repr=False)
+    max_tokens: int | None = None  # the cap on the reply, under any wire's name for it
+    websocket: bool = field(default=False, repr=False)
+    continued: bool = field(default=False, repr=False)  # whether it came with `previous_response_id`
     answered: float = field(default=0, repr=False)
     usage: Usage = field(default_factory=Usage)
     refused: str | None = None
@@ -64,6 +70,15 @@ class Request:
     @property
     def body(self) -> Any:
         return json.loads(self.raw)
+
+    @property
+    def limit(self) -> int:
+        """The size above which it is refused."""
+        return self.faults.real_limit or self.model.limit
+
+    @property
+    def ask_text(self) -> str:
+        return self.prompt.ask_text
 
     @property
     def tokens(self) -> int:
@@ -113,7 +128,20 @@ class Request:
 
     @property
     def images(self) -> int:
-        return sum((part.kind == "image") + len(part.images) for part in self.prompt.parts)
+        return self._pages.count(0)
+
+    @property
+    def pdfs(self) -> int:
+        return sum(map(bool, self._pages))
+
+    @property
+    def _pages(self) -> list[int]:
+        return [tokens.pages(attachment) for part in self.prompt.parts for attachment in part.attachments]
+
+    @property
+    def checkpoints(self) -> int:
+        """How many of the provider's own checkpoints were sent."""
+        return sum(part.kind == "checkpoint" for part in self.prompt.parts)
 
     @property
     def markers(self) -> list[str]:
@@ -123,5 +151,4 @@ class Request:
     @property
     def block_topics(self) -> list[str]:
         """The topics of the scripted summaries that were sent, oldest first."""
-        history = self.messages[:-1] if self.ask else self.messages
-        return [topic for message in history for topic in _TOPIC.findall(message.text)]
+        return _TOPIC.findall(self.text.replace(self.ask_text, ""))

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from foldline.demo.faults import Faults
 from foldline.demo.reply import Reply, call
 from foldline.demo.request import Request, summary_of
 
@@ -12,6 +13,7 @@ Step = Reply | Callable[[Request], Reply]
 Handler = Callable[[Request], Reply | None]
 
 DONE = "Done."
+_MARK = "foldline-summary"
 NATIVE_SUMMARY = """\
 ## Objective
 - NATIVE-SUMMARY: read the project's files
@@ -43,6 +45,11 @@ def squash(first: str, last: str, topic: str, summary: str | None = None) -> Rep
     return call("squash", **{"from": first, "to": last, "summary": text, "topic": topic})
 
 
+def marked(text: str) -> str:
+    """A summary in the marker that a request for a handoff asks for."""
+    return f"<{_MARK}>\n{text}\n</{_MARK}>"
+
+
 def ignore(_: Request) -> None:
     """The handler of a model that pays no heed."""
 
@@ -56,6 +63,22 @@ class Script:
     log: list[Request] = field(default_factory=list)
     cache: set[int] = field(default_factory=set)
     summaries: int = 0
+    faults: Faults = field(default_factory=Faults)
+    subagent_faults: Faults | None = None  # for child sessions that have none of their own
+
+    def child(self) -> "Script":
+        script = self.subagents.popleft() if self.subagents else Script()
+        if self.subagent_faults and script.faults == Faults():
+            script.faults = script.subagent_faults = self.subagent_faults
+        return script
+
+    def take_faults(self) -> Faults:
+        """The faults of the next request, which uses up one of a counted failure's times."""
+        faults = self.faults
+        if faults.times is None:
+            return faults
+        self.faults = replace(faults, times=max(faults.times - 1, 0))
+        return faults if faults.times else replace(faults, failure=None)
 
     def answer(self, request: Request) -> Reply:
         kind = request.ask.kind if request.ask else request.kind
@@ -74,4 +97,4 @@ class Script:
             return compress(topic)
         if ask.kind == "squash":
             return squash(ask.first or "b0", ask.last or "b1", topic)
-        return Reply(summary_of(topic))
+        return Reply(marked(summary_of(topic)) if f"<{_MARK}>" in request.ask_text else summary_of(topic))

@@ -4,12 +4,14 @@ import json
 import subprocess
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
 from foldline.core.errors import FoldlineError
 from foldline.demo.catalog import reference
+from foldline.demo.faults import Failure, Faults
 from foldline.demo.project import Project
 from foldline.demo.provider import ScriptedModel
 from foldline.demo.reply import call
@@ -38,6 +40,17 @@ class Session:
         self.script.handlers.update(handlers)
         return self
 
+    def inject(self, faults: Faults, subagents: bool = False) -> Self:
+        """Replaces this session's faults, and if asked those of the subagents that it starts from now on."""
+        self.script.faults = faults
+        self.script.subagent_faults = faults if subagents else None
+        return self
+
+    def fail(self, failure: Failure, times: int | None = 1) -> Self:
+        """Fails the next requests whatever their size: all of them, if `times` is None."""
+        self.script.faults = replace(self.script.faults, failure=failure, times=times)
+        return self
+
     def evict_cache(self) -> Self:
         self.script.cache.clear()
         return self
@@ -60,9 +73,11 @@ class Session:
         self.queue(*self.project.steps(steps, output_chars, text_chars, reasoning_chars, parallel, call_id))
         return self.prompt(prompt, wait=wait)
 
-    def delegate(self, steps: Iterable[Step], agent: str = "explore", **handlers: Handler) -> "Session":
+    def delegate(
+        self, steps: Iterable[Step], agent: str = "explore", faults: Faults | None = None, **handlers: Handler
+    ) -> "Session":
         """One turn in which a subagent takes `steps`. Returns the subagent's session."""
-        script = Script(deque(steps), handlers)
+        script = Script(deque(steps), handlers, faults=faults or Faults())
         self.script.subagents.append(script)
         self.queue(call("subagent", agent=agent, description="Read files", prompt="Read the files and report."))
         self.prompt("Have a subagent read the files.")

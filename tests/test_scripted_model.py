@@ -214,9 +214,16 @@ def test_thinking_is_verified_and_bound_to_its_history(plain, send):
 
     assert send(sent, OPUS).usage.dropped_thinking == 0
     assert send(changed, OPUS).usage.dropped_thinking == 1
-    assert send(changed, SONNET).usage.dropped_thinking == 0
-    assert "signature" in send([prompt, tampered, first_result]).refused
-    assert "must remain" in send([prompt, detached, second_result]).refused
+    assert "signature" in send(sent, SONNET).refused
+    assert "signature" in send([prompt, tampered, first_result], OPUS).refused
+    assert "must remain" in send([prompt, detached, second_result], OPUS).refused
+
+
+def test_an_older_model_keeps_its_thinking_after_a_change(plain, send):
+    _, *steps = plain.session(SONNET).work(steps=2, reasoning_chars=40).requests[-1].body["messages"]
+    request = send([user("Another prompt."), *steps])
+
+    assert (request.refused, request.usage.dropped_thinking) == (None, 0)
 
 
 def test_the_server_clears_the_oldest_results_that_count(send):
