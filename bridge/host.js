@@ -19,7 +19,7 @@ export class Host {
     this.sessions = new Map()
     /** @type {Set<string>} */
     this.events = new Set()
-    const own = { build: INSTALL.build, bridges: this.bridges, host: process.pid, version: ctx.app.version }
+    const own = { build: INSTALL.build, bridges: this.bridges, host: process.pid, version: ctx.app.version, channel: ctx.app.channel }
     this.engine = new Engine(
       () => ({ ...own, directories: [...this.directories] }),
       (actions) => this.act(actions),

@@ -1,7 +1,9 @@
 """The clock steps. A test moves it for the command line, or moves the times that were written down before the step."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 from helpers import topics
@@ -23,7 +25,7 @@ def step_clock(opencode, monkeypatch):
     return lambda step: monkeypatch.setattr(opencode.home, "command", (sys.executable, "-c", STEPPED, str(step)))
 
 
-@pytest.mark.parametrize("step", [3, -3, 5 * HOUR])
+@pytest.mark.parametrize("step", [3, -5 * HOUR, 5 * HOUR])
 def test_a_running_engine_is_still_found(opencode, step_clock, step):
     session = opencode.session().work(4)
     step_clock(step)
@@ -55,3 +57,13 @@ def test_a_fork_inherits_what_came_before_it_and_nothing_later(opencode, step):
 
     status = fork.status()
     assert (status["threshold"], status["auto"]) == (150_000, True)
+
+
+def test_a_fork_keeps_its_pins_though_its_rows_seem_newer_than_itself(opencode):
+    session = opencode.session().work(2)
+    session.cli("pin", "s1.1")
+    with closing(sqlite3.connect(opencode.home.database)) as store, store:
+        later = "UPDATE session_message SET time_created = time_created + 3600000 WHERE session_id = ?"
+        store.execute(later, (session.id,))
+
+    assert "pinned" in session.fork().cli("context").stdout

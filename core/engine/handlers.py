@@ -19,12 +19,12 @@ def is_working(session: Session) -> bool:
     """An OpenCode that was killed leaves its sessions marked as busy."""
     if not session.info.busy:
         return False
-    return time.time() - session.info.active < 2 or engines.is_running(session.state.host)
+    return abs(time.time() - session.info.active) < 2 or engines.is_running(session.state.host)
 
 
 def run_command(session: Session, command: Command, working: bool) -> tuple[str, list[Action]]:
     """Returns the outcome, or an empty one where it comes later. Raises FoldlineError if the command is refused."""
-    if command.needs_model and time.time() - command.time > _STALE_SECONDS:
+    if command.needs_model and command.age > _STALE_SECONDS:
         raise FoldlineError("No OpenCode took the command in time.")
     proposal, state = propose(session, command), session.state
     if (command.needs_model or proposal.cut) and state.ask and (working or state.ask.command):

@@ -163,8 +163,11 @@ class Database:
 
     def forked_at(self, info: SessionInfo) -> int:
         """The last row that a fork copied from its parent."""
-        sql = "SELECT max(seq) FROM session_message WHERE session_id = ? AND time_created < ?"
-        return int(self.value(sql, info.id, round(info.created * 1_000)) or 0) if info.fork_of else 0
+        # OpenCode ends the id of each copy with its seq. Their times decide only without that: the clock may step.
+        sql = """SELECT coalesce(
+            max(seq) FILTER (WHERE id GLOB 'msg_*_' || seq), max(seq) FILTER (WHERE time_created < ?)
+        ) FROM session_message WHERE session_id = ?"""
+        return int(self.value(sql, round(info.created * 1_000), info.id) or 0) if info.fork_of else 0
 
     def catalogued(self, key: str) -> Any:
         """A provider/model's entry in the catalogue that OpenCode has fetched, if it has."""
