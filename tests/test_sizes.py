@@ -7,16 +7,22 @@ import sys
 import zlib
 from base64 import b64decode, b64encode
 from io import BytesIO
+from pathlib import Path
 
 import pypdf
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from foldline.core.policy.tokens import IMAGE_TOKENS, estimate
+from foldline.core.policy.tokens import IMAGE_TOKENS, clip, estimate
 from foldline.core.store.database import Database, Row
 from foldline.core.store.media import PAGE_TOKENS, file_tokens
 from foldline.core.store.passages import passage_of
+from foldline.core.store.vocabulary import load_counter
 from foldline.demo.reply import call
 
+SAMPLES = Path(__file__).parent / "sizes"
+VOCABULARY = Path(__file__).parents[2] / "shared" / "tiktoken-cache"
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 
@@ -62,6 +68,97 @@ def packed_pdf(pages):
 def entry_of(kind, **data):
     ref = "s1" if kind == "assistant" else "u1"
     return passage_of(Row("msg_1", 1, kind, 0, data), ref, 1).entry(estimate)
+
+
+# Text
+
+
+# What o200k_base counts in each sample. `scripts/bench sizes` prints these figures.
+O200K = {
+    "arabic-with-vowels": 125,
+    "arabic": 90,
+    "base64": 422,
+    "chinese-rare": 311,
+    "chinese-traditional": 109,
+    "chinese": 82,
+    "code-indented": 115,
+    "code-minified": 111,
+    "code": 114,
+    "csv": 203,
+    "emoji": 35,
+    "english": 76,
+    "german": 71,
+    "greek": 111,
+    "hebrew": 83,
+    "hex-dump": 323,
+    "hex-upper": 313,
+    "hex": 293,
+    "hindi": 109,
+    "japanese": 120,
+    "json-compact": 126,
+    "json-escaped": 369,
+    "json-pretty": 226,
+    "korean": 109,
+    "logs": 321,
+    "portuguese": 74,
+    "rules": 29,
+    "russian": 101,
+    "table": 90,
+    "thai": 110,
+    "ukrainian": 132,
+    "uuids": 191,
+    "vietnamese": 84,
+}
+
+
+def sample(name):
+    return (SAMPLES / f"{name}.txt").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("times", [1, 500])
+@pytest.mark.parametrize("name", O200K)
+def test_the_estimate_is_near_o200k(name, times):
+    assert 0.9 <= estimate(sample(name) * times) / (O200K[name] * times) <= 1.5
+
+
+@pytest.mark.skipif(not VOCABULARY.is_dir(), reason="needs tiktoken's vocabulary in ../shared/tiktoken-cache")
+def test_the_recorded_counts_are_those_of_o200k(monkeypatch):
+    monkeypatch.setenv("TIKTOKEN_CACHE_DIR", str(VOCABULARY))
+    count = load_counter()
+
+    assert {path.stem: count(sample(path.stem)) for path in SAMPLES.iterdir()} == O200K
+
+
+@pytest.mark.parametrize("name", ["chinese-rare", "hex", "base64"])
+def test_dense_text_errs_on_the_high_side(name):
+    assert estimate(sample(name)) >= O200K[name]
+
+
+def test_a_mixture_costs_what_its_parts_do():
+    parts = [sample(name) for name in O200K]
+
+    assert estimate("".join(parts)) == pytest.approx(sum(map(estimate, parts)), rel=0.01)
+
+
+def test_no_character_is_free():
+    assert all(estimate(chr(code) * 640) > 10 for code in [*range(0x100), *range(0x100, 0x110000, 0x101)])
+
+
+def test_half_an_emoji_is_sized():
+    assert estimate("cut \ud83d") > estimate("cut ")
+    assert estimate("обрыв \ude00") > estimate("обрыв ")
+
+
+@given(st.text(st.characters()), st.integers(1, 50), st.integers(0, 500))
+def test_a_clip_fits_or_is_the_gap_alone(text, times, tokens):
+    clipped = clip(text * times, tokens, "[…]")
+
+    assert clipped == "[…]" or estimate(clipped) <= tokens
+
+
+@pytest.mark.parametrize("name", ["english", "russian", "chinese", "hex"])
+def test_a_clip_uses_its_room(name):
+    assert 900 <= estimate(clip(sample(name) * 200, 1_000, "[…]")) <= 1_000
 
 
 # Attachments

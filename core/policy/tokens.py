@@ -1,36 +1,167 @@
-"""A quick token estimate that errs on the high side, and clipping to such an estimate."""
+"""A quick estimate of a text's tokens, and clipping to such an estimate.
+
+A tokenizer starts a new token where one kind of character gives way to another: at a word, a number or a capital, and
+inside a word at letters that rarely meet. So each pair of neighbouring characters has a cost, by the kinds of the two.
+A character outside ASCII adds the cost of its script. The costs were fitted to about 1.15 times the count of
+o200k_base, on prose in some thirty languages, code, logs and data. `benchmarks/sizes.py` checks them.
+"""
 
 import string
+from binascii import unhexlify
+from functools import cache
+from zlib import adler32
 
-CHARS_PER_TOKEN = 3.4
 IMAGE_TOKENS = 1_800
+_LONGEST_TOKEN = 64  # characters; even a run of spaces or dashes takes a token this often
+_CLIP_CHARS_PER_TOKEN = 6  # more than in any prose, as a clip starts too long and shrinks
 
+# The bytes of UTF-8 in each kind. There can be at most 16 kinds, since each is written as one hex digit.
+_KINDS = {
+    "vowel": b"aeiou",
+    "common": b"bcdfghlmnprstxy",
+    "rare": b"jkqvwz",
+    "capital": string.ascii_uppercase.encode(),
+    "digit": string.digits.encode(),
+    "space": b" ",
+    "break": b"\n\r\t",
+    "dash": b"-=~",
+    "dot": b"._*#/",
+    "quote": b"\"':,",
+    "sign": b"!$%&()+;<>?@[]^`{|}",
+    "escape": b"\\",
+    "control": bytes([*range(9), 11, 12, *range(14, 32), 127]),
+    "letter": bytes(range(0xC0, 0xE2)),  # the first byte of a letter of another alphabet
+    "symbol": bytes(range(0xE2, 0x100)),  # the first byte of a symbol, an emoji or an East Asian character
+}
+_ASCII = bytes(range(0x80))
+_LATER_BYTES = bytes(range(0x80, 0xC0))  # of a character outside ASCII
 
-def _flags(char: str) -> int:
-    """Two pairs of bits. In each, the low one is the kind of character before a split, and the high one that after."""
-    case = 0b01 if char in string.ascii_lowercase else 0b10 if char in string.ascii_uppercase else 0
-    return case | (0b10 if char in string.digits else 0b01) << 4
+# In twentieths of a token. The row is the kind of one character, and the column that of the next.
+_PAIR_UNIT = 20
+# fmt: off
+_PAIR_COSTS = (
+    #vow  com  rar  cap  dig  spa  brk  das  dot  quo  sig  esc  ctl  let  sym
+    (  4,   0,   3,  22,  18,   6,  20,  19,  28,  18,  15,  18,  22,   4,   6),  # vowel
+    (  2,   3,  18,  22,  23,   0,  27,  20,  10,  19,  14,  16,  22,   0,   6),  # common
+    (  4,  31,  18,  29,  22,   2,  20,  18,  12,  17,  17,  18,  22,   5,   6),  # rare
+    (  0,  10,  14,   4,  20,   0,  21,  19,  16,  18,  22,  18,  22,   5,   5),  # capital
+    ( 19,  24,  24,  23,   7,   9,  18,  19,  19,  18,  18,  19,  22,   6,   0),  # digit
+    ( 13,  10,  17,  15,  37,   0,  18,  16,  18,  20,  25,  19,  23,   5,   5),  # space
+    ( 19,  21,  20,  23,  17,  20,   1,  25,  15,  18,  30,  18,  23,  12,   2),  # break
+    (  7,  14,  10,  17,  19,   1,   4,   0,   9,   7,   9,   7,  22,   6,   6),  # dash
+    ( 12,   9,   5,   4,  24,   0,  14,   9,   0,   8,   9,   7,  22,   7,   6),  # dot
+    (  8,   9,   9,  15,  22,   3,   2,   6,   7,   4,   8,   7,  22,   7,   6),  # quote
+    (  6,  14,   9,  16,  25,   5,   5,  10,  10,   4,   7,   8,  22,   6,   6),  # sign
+    (  8,   9,   8,  12,  20,   1,   4,   7,   7,   7,   7,   7,  22,   6,   6),  # escape
+    ( 20,  20,  20,  22,  20,   1,  20,  18,  18,  18,  21,  18,  15,   6,   5),  # control
+    (  3,   6,   8,  22,  20,   0,  30,  18,  21,  26,  21,  18,  22,   0,   0),  # letter
+    (  8,   7,   8,  21,  20,   0,  17,  18,  17,  18,  17,  18,  22,   0,   0),  # symbol
+)
+# fmt: on
 
+# The first and last code point of a range, and the tokens of each character in it. A later line overrides an earlier.
+_SCRIPT_COSTS = (
+    (0x0080, 0xFFFF, 2.6),  # what a tokenizer has hardly seen costs nearly a token for each byte
+    (0x0080, 0x00BF, 1.11),  # Latin signs
+    (0x00C0, 0x024F, 0.77),  # Latin letters with accents
+    (0x0250, 0x036F, 1.79),  # phonetic letters and combining accents
+    (0x0370, 0x03FF, 0.39),  # Greek
+    (0x0400, 0x052F, 1.33),  # Cyrillic; a letter that Russian lacks marks a language that is split more finely
+    (0x0410, 0x042F, 0.95),  # Russian capitals
+    (0x0430, 0x0451, 0.23),  # Russian small letters
+    (0x0530, 0x058F, 0.29),  # Armenian
+    (0x0590, 0x05FF, 0.43),  # Hebrew
+    (0x0600, 0x06FF, 0.4),  # the letters that Persian and Urdu add to Arabic
+    (0x0621, 0x064A, 0.34),  # Arabic letters
+    (0x064B, 0x0652, 1.15),  # Arabic vowel marks, which most text leaves out
+    (0x0900, 0x097F, 0.35),  # Devanagari
+    (0x0980, 0x0DFF, 0.42),  # other Indic scripts
+    (0x0A00, 0x0A7F, 0.64),  # Gurmukhi
+    (0x0B00, 0x0B7F, 1.25),  # Odia
+    (0x0D80, 0x0DFF, 0.66),  # Sinhala
+    (0x0E00, 0x0E7F, 0.44),  # Thai
+    (0x0E80, 0x0FFF, 1.86),  # Lao and Tibetan
+    (0x1000, 0x109F, 0.6),  # Burmese
+    (0x10A0, 0x10FF, 0.33),  # Georgian
+    (0x1200, 0x139F, 2.15),  # Ethiopic
+    (0x1780, 0x17FF, 0.63),  # Khmer
+    (0x1E00, 0x1EFF, 0.05),  # Vietnamese, whose short words are already paid for by their pairs
+    (0x2000, 0x206F, 0.52),  # dashes and quotes
+    (0x2070, 0x2BFF, 1.19),  # arrows, mathematics and other symbols
+    (0x2500, 0x259F, 1.71),  # box drawing
+    *((ord(line), ord(line), 0.28) for line in "─━═█"),  # these come in runs, which merge
+    (0x3000, 0x303F, 1.13),  # East Asian punctuation
+    (0x3040, 0x30FF, 0.69),  # kana
+    (0x4E00, 0x9FFF, 2.71),  # Chinese characters, apart from the common ones below
+    (0xAC00, 0xD7AF, 0.72),  # Hangul
+    (0xD800, 0xDFFF, 2.01),  # UTF-16 writes a character past U+FFFF as two of these
+    (0xD83C, 0xD83E, 0.41),  # the first of the two, in an emoji
+    (0xFE00, 0xFFFF, 0.93),  # full-width forms
+)
 
-_FLAGS = bytes(_flags(chr(byte)) for byte in range(256))
+# Unicode mixes common Chinese characters with rare ones, but each national encoding keeps its common ones together.
+_COMMON_HAN_COSTS = (
+    ("big5", 0xA440, 0xC67E, 1.54),  # traditional
+    ("euc_jp", 0xB0A1, 0xCFD3, 1.54),  # Japanese
+    ("gb2312", 0xB0A1, 0xD7F9, 0.84),  # simplified
+)
+
+_KIND_DIGITS = bytes.maketrans(
+    b"".join(_KINDS.values()), b"".join(b"%x" % index * len(kind) for index, kind in enumerate(_KINDS.values()))
+)
+_BREAK = b"\n".translate(_KIND_DIGITS)
+_COST_OF_PAIR = b"".join(bytes(row).ljust(16, b"\0") for row in _PAIR_COSTS).ljust(256, b"\0")
+_SUMMABLE = 65_520 // max(_COST_OF_PAIR)  # this many costs cannot overflow Adler-32's sum
 
 
 def estimate(text: str) -> int:
+    """This runs on every row of a history, so no step of it loops over the characters in Python."""
     raw = text.encode(errors="replace")
-    # Tokenizers split where case flips and where digits start, which is what makes hex and base64 so costly.
-    # One shift lays each byte's low bits on the next one's high bits: three times faster than searching for pairs.
-    flags = int.from_bytes(raw.translate(_FLAGS), "little")
-    splits = (flags & flags << 9).bit_count()
-    beyond_ascii = len(raw) - len(text)
-    return int(len(text) / CHARS_PER_TOKEN + 1.5 * splits + 0.6 * beyond_ascii) + 1
+    if len(raw) == len(text):
+        tokens = _pair_tokens(raw.translate(_KIND_DIGITS))
+    else:
+        tokens = _pair_tokens(raw.translate(_KIND_DIGITS, _LATER_BYTES))
+        tokens += _script_tokens(raw.translate(None, _ASCII).decode())
+    return int(tokens + len(text) / _LONGEST_TOKEN) + 1
+
+
+def _pair_tokens(kinds: bytes) -> float:
+    """`kinds` has one hex digit for each character."""
+    # Decoding hex packs two digits into a byte, which then stands for that pair. Starting at the first character
+    # gives every second pair. Starting at a line break before it gives the others, and makes the first word count.
+    length = len(kinds)
+    pairs = unhexlify(kinds[: length - length % 2]) + unhexlify((_BREAK + kinds)[: length + length % 2])
+    costs = pairs.translate(_COST_OF_PAIR)
+    # The low half of an Adler-32 checksum is the sum of the bytes, found ten times faster than by `sum`.
+    total = 0
+    for start in range(0, len(costs), _SUMMABLE):
+        total += adler32(costs[start : start + _SUMMABLE], 0) & 0xFFFF
+    return total / _PAIR_UNIT
+
+
+def _script_tokens(text: str) -> float:
+    codes = memoryview(text.encode("utf-16")).cast("H")[1:]  # without the byte order mark
+    return sum(map(_cost_of_code().__getitem__, codes))
+
+
+@cache
+def _cost_of_code() -> list[float]:
+    costs = [0.0] * 0x10000
+    for first, last, cost in _SCRIPT_COSTS:
+        costs[first : last + 1] = [cost] * (last + 1 - first)
+    for encoding, first, last, cost in _COMMON_HAN_COSTS:
+        for code in range(first, last + 1):
+            if (char := code.to_bytes(2).decode(encoding, "ignore")) >= "\u4e00":
+                costs[ord(char)] = cost
+    return costs
 
 
 def clip(text: str, tokens: int, gap: str) -> str:
     """The start and end of `text` around `gap`, in at most `tokens` unless the gap alone is larger."""
     if estimate(text) <= tokens:
         return text
-    half = min(int(tokens * CHARS_PER_TOKEN), len(text)) // 2
-    while half:
+    half = min(tokens * _CLIP_CHARS_PER_TOKEN, len(text)) // 2
+    while half > 0:
         clipped = f"{text[:half]}\n{gap}\n{text[-half:]}"
         size = estimate(clipped)
         if size <= tokens:
