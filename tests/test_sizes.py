@@ -134,6 +134,13 @@ def test_dense_text_errs_on_the_high_side(name):
     assert estimate(sample(name)) >= O200K[name]
 
 
+@pytest.mark.parametrize(
+    "sentence", ["It is not as if I had a lot to do so I sat in the sun", "The quick brown fox jumps over the lazy dog"]
+)
+def test_a_common_word_is_about_one_token_however_it_is_spelt(sentence):
+    assert 0.9 <= estimate(f" {sentence}" * 100) / (len(sentence.split()) * 100) <= 1.5
+
+
 def test_a_mixture_costs_what_its_parts_do():
     parts = [sample(name) for name in O200K]
 

@@ -18,8 +18,8 @@ _CLIP_CHARS_PER_TOKEN = 6  # more than in any prose, as a clip starts too long a
 # The bytes of UTF-8 in each kind. There can be at most 16 kinds, since each is written as one hex digit.
 _KINDS = {
     "vowel": b"aeiou",
-    "common": b"bcdfghlmnprstxy",
-    "rare": b"jkqvwz",
+    "common": b"bcdfghlmnprstwxy",
+    "rare": b"jkqvz",
     "capital": string.ascii_uppercase.encode(),
     "digit": string.digits.encode(),
     "space": b" ",
@@ -41,69 +41,69 @@ _PAIR_UNIT = 20
 # fmt: off
 _PAIR_COSTS = (
     #vow  com  rar  cap  dig  spa  brk  das  dot  quo  sig  esc  ctl  let  sym
-    (  4,   0,   3,  22,  18,   6,  20,  19,  28,  18,  15,  18,  22,   4,   6),  # vowel
-    (  2,   3,  18,  22,  23,   0,  27,  20,  10,  19,  14,  16,  22,   0,   6),  # common
-    (  4,  31,  18,  29,  22,   2,  20,  18,  12,  17,  17,  18,  22,   5,   6),  # rare
-    (  0,  10,  14,   4,  20,   0,  21,  19,  16,  18,  22,  18,  22,   5,   5),  # capital
-    ( 19,  24,  24,  23,   7,   9,  18,  19,  19,  18,  18,  19,  22,   6,   0),  # digit
-    ( 13,  10,  17,  15,  37,   0,  18,  16,  18,  20,  25,  19,  23,   5,   5),  # space
-    ( 19,  21,  20,  23,  17,  20,   1,  25,  15,  18,  30,  18,  23,  12,   2),  # break
-    (  7,  14,  10,  17,  19,   1,   4,   0,   9,   7,   9,   7,  22,   6,   6),  # dash
-    ( 12,   9,   5,   4,  24,   0,  14,   9,   0,   8,   9,   7,  22,   7,   6),  # dot
-    (  8,   9,   9,  15,  22,   3,   2,   6,   7,   4,   8,   7,  22,   7,   6),  # quote
-    (  6,  14,   9,  16,  25,   5,   5,  10,  10,   4,   7,   8,  22,   6,   6),  # sign
+    (  4,   0,   3,  23,  17,   1,  21,  19,  29,  22,  15,  18,  22,   5,   6),  # vowel
+    (  0,   3,  21,  25,  23,   0,  30,  23,   8,  16,  13,  17,  22,   0,   6),  # common
+    (  0,  36,  15,  29,  22,   1,  20,  17,  10,  18,  17,  18,  22,   5,   6),  # rare
+    (  0,   9,  13,   3,  21,   1,  20,  19,  16,  18,  21,  18,  22,   4,   4),  # capital
+    ( 18,  25,  23,  24,   7,   8,  18,  19,  19,  18,  18,  19,  22,   6,   0),  # digit
+    ( 21,  17,  17,  18,  37,   0,  22,  17,  18,  22,  24,  19,  23,   4,   4),  # space
+    ( 17,  16,  20,  24,  17,  18,   1,  26,  14,  18,  32,  18,  23,  12,   4),  # break
+    (  7,  19,   9,  18,  18,   0,   5,   0,   8,   6,   9,   7,  22,   6,   6),  # dash
+    ( 15,  11,   6,   7,  24,   0,   0,   9,   1,   7,   9,   7,  22,   7,   6),  # dot
+    (  9,  11,   9,  15,  22,   3,   3,   6,   7,   6,   8,   7,  22,   7,   6),  # quote
+    (  6,  15,   9,  15,  25,   4,   8,  10,   9,   5,   8,   8,  22,   6,   6),  # sign
     (  8,   9,   8,  12,  20,   1,   4,   7,   7,   7,   7,   7,  22,   6,   6),  # escape
-    ( 20,  20,  20,  22,  20,   1,  20,  18,  18,  18,  21,  18,  15,   6,   5),  # control
-    (  3,   6,   8,  22,  20,   0,  30,  18,  21,  26,  21,  18,  22,   0,   0),  # letter
-    (  8,   7,   8,  21,  20,   0,  17,  18,  17,  18,  17,  18,  22,   0,   0),  # symbol
+    ( 20,  20,  20,  21,  20,   1,  20,  18,  18,  18,  21,  18,  15,   6,   4),  # control
+    (  0,   0,   9,  22,  20,   0,  29,  18,  22,  26,  21,  18,  22,   0,   0),  # letter
+    (  8,   7,   8,  20,  19,   0,  20,  18,  17,  18,  18,  18,  21,   0,   0),  # symbol
 )
 # fmt: on
 
 # The first and last code point of a range, and the tokens of each character in it. A later line overrides an earlier.
 _SCRIPT_COSTS = (
     (0x0080, 0xFFFF, 2.6),  # what a tokenizer has hardly seen costs nearly a token for each byte
-    (0x0080, 0x00BF, 1.11),  # Latin signs
-    (0x00C0, 0x024F, 0.77),  # Latin letters with accents
-    (0x0250, 0x036F, 1.79),  # phonetic letters and combining accents
-    (0x0370, 0x03FF, 0.39),  # Greek
-    (0x0400, 0x052F, 1.33),  # Cyrillic; a letter that Russian lacks marks a language that is split more finely
-    (0x0410, 0x042F, 0.95),  # Russian capitals
-    (0x0430, 0x0451, 0.23),  # Russian small letters
-    (0x0530, 0x058F, 0.29),  # Armenian
-    (0x0590, 0x05FF, 0.43),  # Hebrew
-    (0x0600, 0x06FF, 0.4),  # the letters that Persian and Urdu add to Arabic
-    (0x0621, 0x064A, 0.34),  # Arabic letters
+    (0x0080, 0x00BF, 1.14),  # Latin signs
+    (0x00C0, 0x024F, 0.92),  # Latin letters with accents
+    (0x0250, 0x036F, 1.77),  # phonetic letters and combining accents
+    (0x0370, 0x03FF, 0.4),  # Greek
+    (0x0400, 0x052F, 1.34),  # Cyrillic; a letter that Russian lacks marks a language that is split more finely
+    (0x0410, 0x042F, 0.96),  # Russian capitals
+    (0x0430, 0x0451, 0.25),  # Russian small letters
+    (0x0530, 0x058F, 0.3),  # Armenian
+    (0x0590, 0x05FF, 0.45),  # Hebrew
+    (0x0600, 0x06FF, 0.41),  # the letters that Persian and Urdu add to Arabic
+    (0x0621, 0x064A, 0.35),  # Arabic letters
     (0x064B, 0x0652, 1.15),  # Arabic vowel marks, which most text leaves out
-    (0x0900, 0x097F, 0.35),  # Devanagari
-    (0x0980, 0x0DFF, 0.42),  # other Indic scripts
-    (0x0A00, 0x0A7F, 0.64),  # Gurmukhi
+    (0x0900, 0x097F, 0.36),  # Devanagari
+    (0x0980, 0x0DFF, 0.43),  # other Indic scripts
+    (0x0A00, 0x0A7F, 0.65),  # Gurmukhi
     (0x0B00, 0x0B7F, 1.25),  # Odia
-    (0x0D80, 0x0DFF, 0.66),  # Sinhala
-    (0x0E00, 0x0E7F, 0.44),  # Thai
+    (0x0D80, 0x0DFF, 0.67),  # Sinhala
+    (0x0E00, 0x0E7F, 0.45),  # Thai
     (0x0E80, 0x0FFF, 1.86),  # Lao and Tibetan
     (0x1000, 0x109F, 0.6),  # Burmese
-    (0x10A0, 0x10FF, 0.33),  # Georgian
+    (0x10A0, 0x10FF, 0.34),  # Georgian
     (0x1200, 0x139F, 2.15),  # Ethiopic
-    (0x1780, 0x17FF, 0.63),  # Khmer
+    (0x1780, 0x17FF, 0.64),  # Khmer
     (0x1E00, 0x1EFF, 0.05),  # Vietnamese, whose short words are already paid for by their pairs
-    (0x2000, 0x206F, 0.52),  # dashes and quotes
-    (0x2070, 0x2BFF, 1.19),  # arrows, mathematics and other symbols
-    (0x2500, 0x259F, 1.71),  # box drawing
-    *((ord(line), ord(line), 0.28) for line in "─━═█"),  # these come in runs, which merge
-    (0x3000, 0x303F, 1.13),  # East Asian punctuation
-    (0x3040, 0x30FF, 0.69),  # kana
-    (0x4E00, 0x9FFF, 2.71),  # Chinese characters, apart from the common ones below
-    (0xAC00, 0xD7AF, 0.72),  # Hangul
-    (0xD800, 0xDFFF, 2.01),  # UTF-16 writes a character past U+FFFF as two of these
-    (0xD83C, 0xD83E, 0.41),  # the first of the two, in an emoji
-    (0xFE00, 0xFFFF, 0.93),  # full-width forms
+    (0x2000, 0x206F, 0.51),  # dashes and quotes
+    (0x2070, 0x2BFF, 1.13),  # arrows, mathematics and other symbols
+    (0x2500, 0x259F, 1.64),  # box drawing
+    *((ord(line), ord(line), 0.29) for line in "─━═█"),  # these come in runs, which merge
+    (0x3000, 0x303F, 0.48),  # East Asian punctuation
+    (0x3040, 0x30FF, 0.73),  # kana
+    (0x4E00, 0x9FFF, 2.7),  # Chinese characters, apart from the common ones below
+    (0xAC00, 0xD7AF, 0.74),  # Hangul
+    (0xD800, 0xDFFF, 2.0),  # UTF-16 writes a character past U+FFFF as two of these
+    (0xD83C, 0xD83E, 0.4),  # the first of the two, in an emoji
+    (0xFE00, 0xFFFF, 1.06),  # full-width forms
 )
 
 # Unicode mixes common Chinese characters with rare ones, but each national encoding keeps its common ones together.
 _COMMON_HAN_COSTS = (
-    ("big5", 0xA440, 0xC67E, 1.54),  # traditional
-    ("euc_jp", 0xB0A1, 0xCFD3, 1.54),  # Japanese
-    ("gb2312", 0xB0A1, 0xD7F9, 0.84),  # simplified
+    ("big5", 0xA440, 0xC67E, 1.65),  # traditional
+    ("euc_jp", 0xB0A1, 0xCFD3, 1.65),  # Japanese
+    ("gb2312", 0xB0A1, 0xD7F9, 0.82),  # simplified
 )
 
 _KIND_DIGITS = bytes.maketrans(
