@@ -10,11 +10,12 @@ from foldline.demo.cache import by_prefix
 from foldline.demo.faults import Failure
 from foldline.demo.loopback import Response, events_of
 from foldline.demo.prompt import Message, Part, Prompt, Refusal, Usage, result
-from foldline.demo.reply import Call, Reply
+from foldline.demo.reply import Reply
 from foldline.demo.request import Request
 from foldline.demo.wire import Json, blocks, event_stream
 
 _MAX_CALL_ID = 64
+_FAILURE_CODES = {400: "invalid_prompt", 413: "invalid_prompt", 429: "rate_limit_exceeded"}
 _MIN_OUTPUT_TOKENS = 16
 # The items of one response share a stem in their ids. It starts with one of these, so no record of them is needed.
 _REASONED, _UNREASONED = "0e", "0a"
@@ -58,7 +59,7 @@ def _role(item: Json) -> str:
     match item.get("type", "message"):
         case "message":
             return "system" if item["role"] == "developer" else str(item["role"])
-        case "function_call_output" | "custom_tool_call_output":
+        case "function_call_output":
             return "tool"
         case "compaction":
             return "system"
@@ -75,8 +76,6 @@ def _parts(item: Json) -> list[Part]:
             return [Part(role, "reasoning", _summary(item), item.get("encrypted_content") or "")]
         case "function_call":
             return [Part(role, "call", item["arguments"], item["call_id"], item["name"])]
-        case "custom_tool_call":
-            return [Part(role, "call", item["input"], item["call_id"], item["name"])]
         case "compaction":
             return [Part(role, "checkpoint", item["encrypted_content"])]
         case _:
@@ -161,20 +160,14 @@ def _output(request: Request, reply: Reply) -> Iterator[Json]:
         content = [{"type": "output_text", "text": reply.text, "annotations": []}]
         yield {"type": "message", "id": f"msg_{stem}", "role": "assistant", "status": "completed", "content": content}
     for index, call in enumerate(reply.calls):
-        yield {"call_id": call.id, "name": call.name, **_call(request, call, f"{stem}{index:04x}")}
-
-
-def _call(request: Request, call: Call, suffix: str) -> Json:
-    if any(tool.name == call.name and json.loads(tool.text)["type"] == "custom" for tool in request.prompt.tools):
-        [text] = call.input.values()  # a freeform tool takes one string
-        return {"type": "custom_tool_call", "id": f"ctc_{suffix}", "input": text}
-    # Spelt as OpenCode will send it back, so that a continuation and a whole request give the same prompt.
-    arguments = json.dumps(call.input, separators=(",", ":"), ensure_ascii=False)
-    return {"type": "function_call", "id": f"fc_{suffix}", "arguments": arguments}
+        # Spelt as OpenCode will send it back, so that a continuation and a whole request give the same prompt.
+        arguments = json.dumps(call.input, separators=(",", ":"), ensure_ascii=False)
+        item = {"type": "function_call", "id": f"fc_{stem}{index:04x}"}
+        yield {**item, "call_id": call.id, "name": call.name, "arguments": arguments}
 
 
 def _item_events(item: Json) -> Iterator[Json]:
-    empty = {key: type(item[key])() for key in ("summary", "content", "arguments", "input") if key in item}
+    empty = {key: type(item[key])() for key in ("summary", "content", "arguments") if key in item}
     yield {"type": "response.output_item.added", "item": item | empty}
     match item["type"]:
         case "reasoning":
@@ -183,8 +176,6 @@ def _item_events(item: Json) -> Iterator[Json]:
             yield {"type": "response.output_text.delta", "content_index": 0, "delta": item["content"][0]["text"]}
         case "function_call":
             yield {"type": "response.function_call_arguments.delta", "delta": item["arguments"]}
-        case "custom_tool_call":
-            yield {"type": "response.custom_tool_call_input.delta", "delta": item["input"]}
     yield {"type": "response.output_item.done", "item": item}
 
 
@@ -217,4 +208,6 @@ def stream(request: Request, reply: Reply) -> Response:
 
 
 def broken_stream(failure: Failure) -> Response:
-    return _response([], "failed", error=failure.error)
+    # This event carries no status. Without a code in its place, OpenCode takes any failure for a passing one.
+    code = failure.error.get("code") or (_FAILURE_CODES.get(failure.status, "server_error"))
+    return _response([], "failed", error={**failure.error, "code": code})

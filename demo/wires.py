@@ -43,10 +43,16 @@ _MODELS = {
     "mistral": Model("mistral/devstral-medium-latest", package="@ai-sdk/mistral", dialect="mistral"),
     "strict": Model("local/ministral-3", prices=None, template="alternating"),
     "qwen": Model("local/qwen3.6", prices=None, template="recent-reasoning"),
-    "copilot": Model("github-copilot/gpt-4.1", prices=None, package="@ai-sdk/github-copilot", dialect="copilot"),
+    "copilot": Model(
+        "github-copilot/gpt-4.1",
+        prices=None,
+        package="@ai-sdk/github-copilot",
+        dialect="copilot",
+        reads=("text", "image"),  # OpenCode cannot put a PDF on this wire
+    ),
 }
-# Each reads images and PDFs even where the real model does not, so that any scenario runs on any wire.
-WIRES = {name: replace(model, reads=("text", "image", "pdf")) for name, model in _MODELS.items()}
+# They read images and PDFs even where the real model does not, so that any scenario runs on any wire.
+WIRES = {name: replace(model, reads=model.reads or ("text", "image", "pdf")) for name, model in _MODELS.items()}
 
 
 def wire(name: str, window: int | None = None) -> Model:
