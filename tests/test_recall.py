@@ -1,3 +1,5 @@
+import sys
+
 from helpers import folded
 
 from foldline.core.policy.transcript import STUB
@@ -29,6 +31,28 @@ def test_folded_and_squashed_text_is_found(opencode):
 
     assert "Work on the parser." in recalled(session, query="work on the parser")
     assert "Summary of «lexer»" in recalled(session, query="summary lexer")
+
+
+def test_an_edited_summary_is_found_in_its_new_words_also_after_squashes(opencode, monkeypatch):
+    session = folded(opencode, "parser", "lexer", "checker")
+    swap = "import pathlib, sys; pathlib.Path(sys.argv[2]).write_text(f'It listens on port {sys.argv[1]}.')"
+    for port in ("one", "two"):
+        monkeypatch.setitem(opencode.home.env, "EDITOR", f'"{sys.executable}" -c "{swap}" {port}')
+        session.cli("edit", "b0")
+    assert "port two" in recalled(session, query="listens port")
+
+    before_squash = session.work(1).last_prompt
+    session.squash("b0", "b1", "front").work(1).squash("b0", "b1", "all")
+    found = session.cli("recall", "listens port").stdout
+    assert found.startswith("--- b0.2 · step 2 · block · parser\nIt listens on port two.")
+    assert "port one" not in found
+    assert "Summary of «parser»" not in session.cli("recall", "summary parser").stdout
+    assert "port two" in recalled(session, query="b0.2")
+    assert "unsquash b0" in session.cli("restore", "b0.2", check=False).stderr
+
+    session.undo(to=before_squash)
+    assert session.cli("recall", "listens port").stdout.startswith("--- b0 ·")
+    assert session.cli("recall", "front", check=False).returncode == 1
 
 
 def test_a_long_output_is_bounded_and_paged(opencode):

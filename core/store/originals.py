@@ -42,9 +42,8 @@ def originals_in(row: Row, ref: str, step: int) -> Iterator[Original]:
             yield Original(call.ref, row.seq, step, call.tool, call.target, call.text)
 
 
-def block_original(blocks: Sequence[Block], index: int) -> Original:
-    block = blocks[index]
-    return Original(label(index), 0, block.last_step, "block", block.topic, block.summary)
+def block_original(ref: str, block: Block) -> Original:
+    return Original(ref, 0, block.last_step, "block", block.topic, block.summary)
 
 
 def look_up(database: Database, session: str, until: int, blocks: Sequence[Block], ref: str) -> Original:
@@ -55,7 +54,10 @@ def look_up(database: Database, session: str, until: int, blocks: Sequence[Block
         )
     prefix, number = parsed[1], int(parsed[2])
     if prefix == "b":
-        return block_original(blocks, position(blocks, ref))
+        index = position(blocks, f"b{number}")
+        if "." in ref and blocks[index].merged:
+            raise FoldlineError(f"A squash has merged {ref}. `foldline unsquash {label(index)}` brings it back.")
+        return block_original(label(index), blocks[position(blocks, ref)])
     if row := database.nth(session, REF_TYPES[prefix], number, before=until):
         step = number if prefix == "s" else database.counts(session, row.seq).get("assistant", 0)
         for original in originals_in(row, f"{prefix}{number}", step):

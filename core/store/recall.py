@@ -10,9 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from foldline.core.errors import FoldlineError
-from foldline.core.policy.transcript import Kind, Status
+from foldline.core.policy.transcript import OWN_TOOLS, Kind, Status, label
+from foldline.core.policy.wording import one_line
+from foldline.core.store.database import Row
+from foldline.core.store.merged import merged_blocks
 from foldline.core.store.originals import Original, block_original, is_ref, originals_in
-from foldline.core.store.passages import PREFIXES, REF_TYPES
+from foldline.core.store.passages import PREFIXES, REF_TYPES, passage_of
 from foldline.core.store.session import Session
 
 MAX_QUERY = 1_000
@@ -34,6 +37,12 @@ class Match:
     at: int  # where in its text the query fits best
 
 
+def original_of(session: Session, ref: str) -> Original:
+    """The text behind any ref that a search gives."""
+    merged = merged_blocks(session).get(ref) if ref.startswith("b") else None
+    return block_original(ref, merged) if merged else session.original(ref)
+
+
 def search(session: Session, query: str, limit: int = 8) -> list[Match]:
     """The best first. A ref such as `s12.1` finds just that."""
     query = query.strip()
@@ -41,7 +50,7 @@ def search(session: Session, query: str, limit: int = 8) -> list[Match]:
         raise FoldlineError(f"A query is a few words, or a ref such as s12.1, of at most {MAX_QUERY:,} characters.")
     if is_ref(query):
         try:
-            return [Match(session.original(query), 1, 0)]
+            return [Match(original_of(session, query), 1, 0)]
         except FoldlineError:
             pass  # a word that only looks like a ref, such as u8 or s3
     phrase = query.lower()
@@ -56,17 +65,24 @@ def search(session: Session, query: str, limit: int = 8) -> list[Match]:
 def _ranked(session: Session, terms: Sequence[str], phrase: str) -> list[Match]:
     shown = _shown(session)
     rows, weights = _scan(session, terms, phrase, shown)
-    blocks = session.context.blocks
-    found = [block_original(blocks, index) for index in range(len(blocks))]
+    blocks = {label(index): block for index, block in enumerate(session.context.blocks)} | merged_blocks(session)
+    topics, found = {block.topic for block in blocks.values()}, list[Original]()
     for _, seq, ref, step in rows:
-        if row := session.database.row(session.id, seq):
+        if (row := session.database.row(session.id, seq)) and not _drafts(row, ref, step, topics):
             originals = list(originals_in(row, ref, step))
             # An earlier search would match its own query.
             searched = any(original.source == "recall" for original in originals)
             found += (original for original in originals[searched:] if original.source != "recall")
-    hidden = (original for original in found if original.ref not in shown)
+    hidden = [original for original in found if original.ref not in shown]
+    hidden += (block_original(ref, block) for ref, block in blocks.items())
     matches = (_score(original, weights, phrase) for original in hidden)
     return sorted((match for match in matches if match.score), key=lambda match: (-match.score, -match.original.seq))
+
+
+def _drafts(row: Row, ref: str, step: int, topics: set[str]) -> bool:
+    """Whether this step wrote a block with one of these topics. The block speaks for it, since it may be edited."""
+    calls = passage.calls() if ref.startswith("s") and (passage := passage_of(row, ref, step)) else []
+    return len(calls) == 1 and calls[0].tool in OWN_TOOLS and one_line(calls[0].argument("topic")) in topics
 
 
 def _shown(session: Session) -> dict[str, bool]:

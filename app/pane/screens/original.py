@@ -10,7 +10,7 @@ from foldline.app.pane.screens.base import Detail, key
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import one_line
 from foldline.core.store.commands import Command
-from foldline.core.store.session import Session
+from foldline.core.store.recall import original_of
 from foldline.widgets.items import Listed
 from foldline.widgets.lines import entitle, line, muted
 from foldline.widgets.page import Page, Prose
@@ -58,7 +58,7 @@ class OriginalScreen(OnItem):
     async def _load(self) -> None:
         page, item = self.query_one(Page), self.item
         try:
-            original = await self.pane.feed.ask(self.session, Session.original, item.ref)
+            original = await self.pane.feed.ask(self.session, original_of, item.ref)
         except FoldlineError as error:
             page.show(Prose(str(error)))
             return
