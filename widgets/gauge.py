@@ -45,6 +45,7 @@ class Fill:
     settings: Settings
     reported: bool
     assumed: bool  # the window
+    ratio: float  # of the window, at which this model folds or hands off
 
     @property
     def percent(self) -> str:
@@ -119,7 +120,7 @@ def _next_fold(fill: Fill, width: int) -> Content:
 def _policy(fill: Fill, width: int) -> Content:
     settings = fill.settings
     auto = line(("auto on", "$success") if fill.automatic else ("auto off", "bold $warning"))
-    rule = muted(f"{settings.ratio * 100:g}% or {tokens(settings.threshold)}")
+    rule = muted(f"{fill.ratio * 100:g}% or {tokens(settings.threshold)}")
     return leading([auto, rule if fill.automatic else BLANK, muted(settings.profile)], width)
 
 

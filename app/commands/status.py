@@ -7,6 +7,7 @@ from dataclasses import asdict
 from foldline.app.target import add_session, open_session, show
 from foldline.core.policy.wording import one_line, plural, printable, tokens
 from foldline.core.store import engines, reports
+from foldline.core.store.policy_words import fold_ratio
 from foldline.core.store.view import View, view_of
 
 
@@ -61,7 +62,7 @@ def _record(view: View) -> dict[str, object]:
         "enabled": settings.enabled,
         "auto": settings.auto,
         "threshold": settings.threshold,
-        "ratio": settings.ratio,
+        "ratio": round(fold_ratio(settings, view.model), 6),
         "profile": settings.profile,
         "problems": view.problems,
         "blocks": [

@@ -3,6 +3,7 @@
 from foldline.app.pane.reader import Snapshot
 from foldline.core.policy.wording import tokens
 from foldline.core.store.commands import Command
+from foldline.core.store.policy_words import fold_ratio
 from foldline.core.store.series import Course
 from foldline.core.store.view import View
 from foldline.widgets.chart import Plot
@@ -23,7 +24,7 @@ def heading(snapshot: Snapshot, locked: bool) -> Heading:
 
 
 def fill(view: View) -> Fill:
-    return Fill(view.figures, view.settings, view.reported, view.model.assumed)
+    return Fill(view.figures, view.settings, view.reported, view.model.assumed, fold_ratio(view.settings, view.model))
 
 
 def plot(view: View, course: Course) -> Plot:

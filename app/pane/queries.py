@@ -11,6 +11,7 @@ from foldline.core.policy.wording import one_line
 from foldline.core.store import recall
 from foldline.core.store.database import Database, SessionInfo
 from foldline.core.store.history import passages_between
+from foldline.core.store.policy_words import fold_ratio
 from foldline.core.store.session import Session
 from foldline.core.store.view import items_of, view_of
 from foldline.widgets.gauge import Fill
@@ -52,7 +53,7 @@ def policy_preview(session: Session, words: Sequence[str]) -> Fill:
     view = view_of(session)
     settings = overrides.change(overrides.Overrides(), words).over(view.settings)
     shown = figures(session.context, session.scale, session.model, settings)
-    return Fill(shown, settings, view.reported, view.model.assumed)
+    return Fill(shown, settings, view.reported, view.model.assumed, fold_ratio(settings, view.model))
 
 
 def offered_sessions(database: Database, shown: str | None) -> list[Offered]:

@@ -16,6 +16,7 @@ from foldline.core.policy import overrides
 from foldline.core.policy.wording import printable
 from foldline.core.replay import what_if
 from foldline.core.store.commands import Command
+from foldline.core.store.policy_words import fold_ratio
 from foldline.core.store.view import View
 from foldline.widgets.bills import Bill, Bills, Comparison
 from foldline.widgets.choice import Choice
@@ -40,10 +41,9 @@ class Policy(Dialog[None]):
     def __init__(self, view: View) -> None:
         super().__init__()
         self._view, settings = view, view.settings
-        ratio = settings.local.threshold if view.model.local else settings.ratio * 100
         self._before = {
             "threshold": f"{settings.threshold:,}",
-            "ratio": f"{ratio:g}%",
+            "ratio": f"{fold_ratio(settings, view.model) * 100:g}%",
             "auto": "on" if settings.auto else "off",
             "profile": settings.profile,
         }
