@@ -1,11 +1,13 @@
 """Plans an install: the bridge goes in, and OpenCode's own auto-compaction goes off."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from foldline.core.errors import FoldlineError
 from foldline.core.setup import config_edit, git, places
 from foldline.core.setup.change import Change, contents, is_read_only, missing
+from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path
 from foldline.core.store import bridge, opencode_config
 from foldline.core.store.opencode_config import Layer
@@ -38,7 +40,7 @@ class Install:
 
 
 def plan_global() -> Install:
-    plan = _with_bridge(places.global_bridge(), project=False)
+    plan = _with_bridge(load_receipt(places.global_bridge()), project=False)
     folder = opencode_config.global_dir()
     layers = opencode_config.layers_in(folder)
     if problem := next((layer.problem for layer in layers if layer.problem), None):
@@ -61,7 +63,7 @@ def plan_project(project: Path) -> Install:
     path = places.project_bridge(project)
     if git.is_tracked(project, path):
         raise FoldlineError(f"{path} is committed, but works on one machine only. Remove it from git first.")
-    plan = _with_bridge(path, project=True)
+    plan = _with_bridge(project_receipt(project), project=True)
     candidates = [project / ".opencode" / name for name in reversed(opencode_config.FILE_NAMES)]
     deciding = opencode_config.auto_compaction_layer(project)
     if not deciding or deciding.auto_compaction:
@@ -72,12 +74,12 @@ def plan_project(project: Path) -> Install:
                 "Native auto-compaction stays on, because both config files in .opencode may be your team's. "
                 "Foldline keeps its blocks through it."
             )
-    _exclude(plan, project, [path, *(change.path for change in plan.config)])
+    _exclude(plan, project, [path, *dict(plan.receipt.edits)])
     return plan
 
 
-def _with_bridge(path: Path, project: bool) -> Install:
-    plan = Install(load_receipt(path))
+def _with_bridge(receipt: Receipt, project: bool) -> Install:
+    plan, path = Install(receipt), receipt.bridge
     before, after = contents(path), bridge.render(path, project)
     if before and not bridge.stamp_of(path):
         raise FoldlineError(f"{path} was not written by Foldline. Move it away, and run this again.")
@@ -105,8 +107,8 @@ def _exclude(plan: Install, project: Path, files: list[Path]) -> None:
     before = contents(path)
     old = before or b""
     # Only this install's own lines count: worktrees share the file, and each removes its own.
-    own = {line for _, text in plan.receipt.appended if text.encode() in old for line in text.splitlines()}
+    own = {line for _, text in plan.receipt.appended if os.fsencode(text) in old for line in text.splitlines()}
     if lines := [line for line in lines if line not in own]:
         text = ("\n" if old and not old.endswith(b"\n") else "") + "".join(f"{line}\n" for line in lines)
-        plan.files.insert(0, Change(path, f"have git ignore {', '.join(lines)}", before, old + text.encode()))
+        plan.files.insert(0, Change(path, f"have git ignore {', '.join(lines)}", before, old + os.fsencode(text)))
         plan.receipt.appended.append((path, text))

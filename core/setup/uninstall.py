@@ -1,5 +1,6 @@
 """Plans the undoing of an install, from its receipt."""
 
+import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from foldline.core.errors import FoldlineError
 from foldline.core.setup import config_edit, git, places
 from foldline.core.setup.change import Change, contents, is_read_only
+from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path
 from foldline.core.store import bridge, jsonc
 
@@ -22,7 +24,7 @@ class Uninstall:
         for path in sorted(self.receipt.created, reverse=True):
             with suppress(OSError):  # a file, or a directory that is in use by now
                 path.rmdir()
-        receipt_path(self.receipt.bridge).unlink(missing_ok=True)
+        self.receipt.discard()
 
 
 def plan_uninstall(directory: Path, only_project: bool) -> Uninstall | None:
@@ -31,7 +33,7 @@ def plan_uninstall(directory: Path, only_project: bool) -> Uninstall | None:
     candidates |= {places.project_bridge(folder): folder for folder in (directory, *directory.parents)}
     for path, project in candidates.items():
         if bridge.stamp_of(path) or receipt_path(path).exists():
-            return _plan(load_receipt(path), project)
+            return _plan(project_receipt(project) if project else load_receipt(path), project)
     return None
 
 
@@ -70,7 +72,7 @@ def _restore_ignore_file(receipt: Receipt, path: Path) -> list[Change]:
     before = contents(path)
     after = before or b""
     for extended, text in reversed(receipt.appended):
-        head, found, tail = after.rpartition(text.encode())
+        head, found, tail = after.rpartition(os.fsencode(text))
         if extended == path and found:
             after = head + (b"\n" if tail and text.startswith("\n") else b"") + tail
     if after == (before or b""):

@@ -11,7 +11,7 @@ from typing import Any
 FILE_NAME = "foldline.js"
 _PACKAGE = Path(__file__).parents[2]
 # In dependency order. OpenCode reloads a changed plugin file but not what it imports, so they are joined into one.
-_MODULES = ("engine.js", "host.js", "shape.js", "anthropic.js", "request.js", "plugin.js")
+_MODULES = ("place.js", "engine.js", "host.js", "shape.js", "anthropic.js", "request.js", "plugin.js")
 _LOCAL_IMPORT = re.compile(r'^import .* from "\./.*"\n', re.MULTILINE)
 _STAMP = re.compile(r"^const INSTALL = (\{.*\})$", re.MULTILINE)
 
@@ -34,7 +34,7 @@ def build() -> str:
 
 
 def render(path: Path, project: bool = False) -> bytes:
-    """The plugin file to write at `path`, which starts the engine with this interpreter."""
+    """The plugin file, which starts the engine with this interpreter. `path` is where it is installed."""
     stamp = json.dumps({"python": sys.executable, "build": build(), "path": str(path), "project": project})
     header = "// Written by `foldline install`, and rewritten on upgrade. Remove it with `foldline uninstall`."
     return f"{header}\nconst INSTALL = {stamp}\n\n{_source()}".encode()
@@ -44,3 +44,8 @@ def stamp_of(path: Path) -> dict[str, str | bool] | None:
     """What an installed bridge says of itself: `python`, `build`, `path` and `project`."""
     found = _STAMP.search(path.read_text("utf-8", "replace")) if path.is_file() else None
     return json.loads(found[1]) if found else None
+
+
+def installed_at(path: Path) -> Path | None:
+    """Where the bridge at `path` was installed, which names its receipt. It differs once the folder has moved."""
+    return Path(str(stamp["path"])) if (stamp := stamp_of(path)) else None
