@@ -58,6 +58,14 @@ def build_parser(load: Collection[str] = COMMANDS) -> argparse.ArgumentParser:
     return parser
 
 
+def _require_text(args: argparse.Namespace) -> None:
+    """A file's name may be any bytes. Every other argument is looked up in OpenCode's store, or sent to a model."""
+    for value in vars(args).values():
+        for word in value if isinstance(value, list) else [value]:
+            if isinstance(word, str) and (readable := word.encode(errors="replace").decode()) != word:
+                raise FoldlineError(f"The argument {readable[:40]!r} is not UTF-8. Check your terminal's encoding.")
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)  # loading modules and rows makes many objects and next to no garbage
     words = sys.argv[1:] if argv is None else argv
@@ -65,6 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
+        _require_text(args)
         code: int | None = _module(args.command or "pane").run(args)
     except FoldlineError as error:
         print(f"foldline: {printable(str(error))}", file=sys.stderr)

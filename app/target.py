@@ -4,10 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
+from foldline.app.directory import project_directory
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.squash import position
 from foldline.core.policy.wording import printable
-from foldline.core.store import commands
+from foldline.core.store import commands, migration, settings, stores
 from foldline.core.store.commands import Command
 from foldline.core.store.database import Database
 from foldline.core.store.proposals import propose
@@ -26,11 +27,18 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="say what it would add and cost, and stop")
 
 
+def open_store(args: argparse.Namespace) -> Database:
+    stores.choose(Path.home() if args.session else project_directory(), args.session)
+    migration.adopt()
+    return Database()
+
+
 def open_session(args: argparse.Namespace) -> Session:
-    database = Database()
-    info = database.session(args.session) if args.session else database.active_session(Path.cwd())
+    database = open_store(args)
+    info = database.session(args.session) if args.session else database.active_session(project_directory())
     if info is None:
-        raise FoldlineError(f"OpenCode has no session in {Path.cwd()}. Start one there, or pass --session ID.")
+        raise FoldlineError(f"OpenCode has no session in {project_directory()}. Start one there, or pass --session ID.")
+    settings.follow_engine(info.directory)
     session = Session(database, info.id)
     session.history.leave_bookmark()
     return session

@@ -6,7 +6,8 @@ from contextlib import closing, nullcontext
 from functools import partial
 
 import pytest
-from helpers import folded, topics
+import watchfiles
+from helpers import folded, slash, topics
 from pane_driver import driving, in_a_loop, pane_on
 
 from foldline.app.pane.app import Pane
@@ -38,6 +39,34 @@ async def test_the_gauge_follows_the_session_and_agrees_with_status(opencode, pa
         await user.sees(
             f"fold at {tokens(status['fold_at_tokens'])}", f"~{tokens(status['pending_prune_tokens'])} pend"
         )
+
+
+@in_a_loop
+async def test_it_follows_a_store_whose_writes_send_no_file_events(opencode, pane, monkeypatch):
+    watch = watchfiles.watch
+    silent = opencode.home.project().path
+    monkeypatch.setattr(watchfiles, "watch", lambda *folders, **options: watch(silent, **options))
+    session = opencode.session(title="Parser work").work(1)
+    async with pane() as user:
+        await user.sees("History 2 steps")
+        await user.pilot.pause(1.5)  # until the reads that follow its start are over
+        session.work(3)
+        await user.sees("History 6 steps")
+
+
+@in_a_loop
+async def test_a_local_model_shows_the_handoffs_threshold_everywhere(opencode, pane):
+    opencode.configure({"localModels": {"models": ["local/*"]}})
+    session = opencode.session("local/32k").work(1)
+    said = [session.cli("status").stdout, session.cli("auto").stdout, slash(session, "context"), slash(session, "auto")]
+
+    assert all("at 68% of the window" in text for text in said)
+    assert session.status()["ratio"] == 0.68
+    async with pane() as user:
+        await user.sees("68% or 432k")
+        await user.press("p")
+        await user.sees("Policy for this session", "Ratio 68%")
+        assert "90% or" not in user.text
 
 
 @in_a_loop

@@ -3,12 +3,15 @@
 import json
 import os
 import sqlite3
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
 from helpers import folded, topics
 
+from foldline.core.store import bridge
+from foldline.core.store.files import write_atomically
 from foldline.demo.history import History
 from foldline.demo.server import until
 
@@ -60,6 +63,30 @@ def test_old_commands_logs_and_orphaned_state_are_cleaned_up(fresh_opencode):
     until(lambda: not any(path.exists() for path in stale))
     assert len(stale) == 3
     assert all(path.exists() for path in kept)
+
+
+def test_an_edit_that_waits_for_opencode_is_never_lost(fresh_opencode):
+    opencode = fresh_opencode()
+    other, session = opencode.home.project(), folded(opencode, "parser")
+    opencode.stop()
+    append = "import sys; open(sys.argv[1], 'a').write(' Mind the tabs.')"
+    opencode.home.env |= {"EDITOR": f'"{sys.executable}" -c "{append}"', "TMPDIR": str(other.path)}
+    assert "Queued" in session.cli("edit", "b0").stdout
+    second = session.cli("edit", "b0", check=False).stderr
+    assert "still waiting" in second
+    assert "Your text is in" in second
+
+    # Only another project has a bridge for now, so its engine cleans up but leaves the command.
+    opencode.home.bridge_file.unlink()
+    elsewhere = other.path / ".opencode" / "plugins" / bridge.FILE_NAME
+    write_atomically(elsewhere, bridge.render(elsewhere, project=True))
+    [finished] = opencode.home.state_dir.glob("commands/finished/*")
+    for path in opencode.home.state_dir.glob("commands/*/*"):
+        os.utime(path, (time.time() - 40 * 86_400,) * 2)
+    opencode.start()
+    opencode.session(project=other).work(1)
+    until(lambda: not finished.exists(), "the clean-up")
+    assert list(opencode.home.state_dir.glob("commands/queued/*"))
 
 
 def test_before_the_bridge_has_run_limits_come_from_opencodes_catalogue(fresh_opencode):

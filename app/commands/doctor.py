@@ -1,8 +1,8 @@
 """`foldline doctor`: checks each link, and gives the fix."""
 
 import argparse
-from pathlib import Path
 
+from foldline.app.directory import working_directory
 from foldline.app.setup_dialog import report
 from foldline.core.errors import FoldlineError
 from foldline.core.setup import checks
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    directory = Path.cwd()
-    findings = report([checks.check_opencode()])
-    if findings[0].level != "fail":  # under OpenCode 1.x the other checks would only mislead
+    directory = working_directory()
+    findings = report([*checks.choose_store(directory), checks.check_opencode()])
+    if findings[-1].level != "fail":  # under OpenCode 1.x the other checks would only mislead
         findings += report([checks.check_store()])
         for check in (checks.check_installation, check_native_compaction, checks.check_surroundings):
             findings += report(check(directory))

@@ -2,8 +2,8 @@
 
 import argparse
 import sys
-from pathlib import Path
 
+from foldline.app.directory import working_directory
 from foldline.app.setup_dialog import confirm, report
 from foldline.core.errors import FoldlineError
 from foldline.core.setup import checks, git
@@ -18,7 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    directory = Path.cwd()
+    directory = working_directory()
+    report(checks.choose_store(directory))
     _require(checks.check_opencode(), "Nothing was changed.")
     _require(checks.check_store(), "Nothing was changed.")
     plan = plan_project(directory) if args.project else plan_global()

@@ -2,8 +2,8 @@
 
 import argparse
 import sys
-from pathlib import Path
 
+from foldline.app.directory import project_directory
 from foldline.core.errors import FoldlineError
 
 
@@ -17,7 +17,7 @@ def run(args: argparse.Namespace) -> int | None:
     from foldline.app.pane.app import Pane
     from foldline.app.pane.reader import Reader
 
-    pane = Pane(Reader(Path.cwd()), args.session)
+    pane = Pane(Reader(project_directory()), args.session)
     gc.freeze()
     gc.enable()
     pane.run()

@@ -12,14 +12,15 @@ from operator import add
 
 import plotille  # type: ignore[import-untyped]
 
-from foldline.app.target import add_session, open_session, show
+from foldline.app.target import add_session, open_session, open_store, show
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.overrides import Overrides, parse_threshold
 from foldline.core.policy.wording import dollars, one_line, plural, tokens
 from foldline.core.replay import Outcome
 from foldline.core.replay.compare import PASSES, Comparison, compare
-from foldline.core.store.database import END, Database, UnknownFormat
+from foldline.core.store.database import END, UnknownFormat
 from foldline.core.store.session import Session
+from foldline.core.store.settings import follow_engine
 
 CAVEAT = "This is an estimate. It assumes that the agent would have acted the same under each policy."
 _SMALLEST_WINDOW = 8_000
@@ -87,11 +88,12 @@ class _Progress:
 
 def _compare(args: argparse.Namespace, policy: Overrides, window: int | None) -> Iterator[Comparison]:
     chosen = None if args.all else open_session(args)
-    database = chosen.database if chosen else Database()
+    database = chosen.database if chosen else open_store(args)
     infos = [chosen.info] if chosen else sorted(database.sessions(), key=lambda info: info.created)
     progress = _Progress(PASSES * sum(database.counts(info.id, END).get("assistant", 0) for info in infos))
     for info in infos:
         try:
+            follow_engine(info.directory)
             session = chosen or Session(database, info.id)
             model = replace(session.model, window=window, assumed=False) if window else session.model
             yield compare(database, info, policy.over(session.settings), model, args.all, progress.tick)

@@ -5,12 +5,15 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
+from foldline.app.directory import working_directory
 from foldline.core.errors import FoldlineError
 
 # A new pane gets the multiplexer's environment, so variables with these prefixes are handed over from this shell.
-_CARRIED = ("XDG_", "FOLDLINE_", "OPENCODE_CONFIG_DIR", "OPENCODE_DB", "TIKTOKEN_CACHE_DIR", "NO_COLOR")
+_CARRIED = (
+    *("XDG_", "FOLDLINE_", "TIKTOKEN_CACHE_DIR", "NO_COLOR"),
+    *("OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_PROJECT_DISABLE", "OPENCODE_DB", "OPENCODE_DISABLE_"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +43,7 @@ def _pane_command(session: str | None) -> list[str]:
 
 def _split_command(pane: list[str], width: str) -> list[str]:
     """WezTerm is tried last, because the other two often run inside it."""
-    directory = str(Path.cwd())
+    directory = str(working_directory())
     if os.environ.get("TMUX"):
         # Even with no shell, tmux reads `#` in -c as a format and a final `;` as the end of its command.
         words = ["-d", "-h", "-l", width, "-c", directory.replace("#", "##"), "--", *pane]

@@ -1,8 +1,8 @@
 """`foldline uninstall`: undoes what install did, and keeps the user's edits since."""
 
 import argparse
-from pathlib import Path
 
+from foldline.app.directory import working_directory
 from foldline.app.setup_dialog import confirm, report
 from foldline.core.setup import places
 from foldline.core.setup.finding import Finding
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    directory = Path.cwd()
+    directory = working_directory()
     if not (plan := plan_uninstall(directory, args.project)):
         print(f"Nothing to change: Foldline is not installed {'in this project' if args.project else 'here'}.")
         return

@@ -10,7 +10,7 @@ from pathlib import Path
 from foldline.app.editor import kept_if_refused
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.context import Context
-from foldline.core.store import commands, engines, paths, records
+from foldline.core.store import commands, engines, migration, paths, records, settings, stores
 from foldline.core.store.commands import Command
 from foldline.core.store.database import Database, NoStore, StoreBusy
 from foldline.core.store.proposals import Proposal, propose
@@ -46,7 +46,8 @@ class Reader:
     def __init__(self, directory: Path) -> None:
         self.directory = self.project = directory
         self._database: Database | None = None
-        self._inode: int | None = None
+        self._chosen: Path | None = None
+        self._opened: object = None  # the store's path and inode
         self._session: Session | None = None
         self._series: Series | None = None
         self._exact: Session | None = None
@@ -60,6 +61,7 @@ class Reader:
     def read(self, wanted: str | None) -> Snapshot | Missing:
         """The session `wanted`, or else the directory's active one."""
         try:
+            self._chosen = stores.choose(self.directory, wanted, self._chosen)
             if wanted is None:
                 if (active := self._store().active_session(self.directory)) is None:
                     advice = f"Start OpenCode in {self.directory} and send a prompt. It will show here at once."
@@ -75,9 +77,11 @@ class Reader:
 
     def _store(self) -> Database:
         stamp = records.stamp(paths.database())
-        if self._database is None or stamp is None or stamp[0] != self._inode:
+        opened = paths.database(), stamp and stamp[0]
+        if self._database is None or opened != self._opened:
             self.close()
-            self._database, self._inode = Database(), stamp[0] if stamp else None
+            migration.adopt()
+            self._database, self._opened = Database(), opened
         return self._database
 
     def close(self) -> None:
@@ -89,10 +93,12 @@ class Reader:
         """Up to date."""
         database = self._store()
         if self._session and self._session.id == session_id:
+            settings.follow_engine(self.project)
             self._session.refresh()
         else:
+            self.project = database.session(session_id).directory
+            settings.follow_engine(self.project)
             self._session, self._series, self._exact = Session(database, session_id), None, None
-            self.project = self._session.info.directory
         return self._session
 
     def _snapshot(self, session_id: str) -> Snapshot:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from foldline.core.engine.log import logs_dir
-from foldline.core.store import commands, engines, models, records
+from foldline.core.store import commands, engines, migration, models, records
 from foldline.core.store.database import Database
 from foldline.core.store.journal import Journal, sessions_dir
 
@@ -18,7 +18,7 @@ _KEPT_SNAPSHOTS = 500
 def _remove(paths: Iterable[Path], older_than: float = 0) -> None:
     for path in paths:
         with suppress(OSError):
-            if time.time() - path.stat().st_mtime >= older_than:
+            if not older_than or time.time() - path.stat().st_mtime >= older_than:
                 path.unlink()
 
 
@@ -31,14 +31,18 @@ def forget(database: Database, session: str) -> None:
             if command.session == session:
                 commands.finish(command, "failed", "The session was deleted.")
     for folder in (sessions_dir(), logs_dir()):
-        _remove(path for path in folder.glob("ses*") if path.name.partition(".")[0] == session)
+        _remove(path for path in folder.glob("ses*") if migration.session_of(path) == session)
 
 
 def clean_up(database: Database) -> None:
-    known = {info.id for info in database.sessions()}
-    # The wait spares the sessions of an OpenCode that shares this directory but has a store of its own.
-    _remove((path for path in sessions_dir().glob("*") if path.name.partition(".")[0] not in known), _DAY)
-    _remove(commands.commands_dir("queued").glob("*"), 30 * _DAY)
+    own = {info.id for info in database.sessions()}
+    if (foreign := migration.foreign_sessions()) is not None:
+        known = own | foreign
+        # The wait spares a session that another OpenCode has only just made.
+        _remove((path for path in sessions_dir().glob("*") if migration.session_of(path) not in known), _DAY)
+    # The user was told that these apply before the session's next request, however late that comes.
+    promised = {command.id for command in commands.queued() if command.session in own and not command.needs_model}
+    _remove((path for path in commands.commands_dir("queued").glob("*") if path.stem not in promised), 30 * _DAY)
     _remove(commands.commands_dir("running").glob("*"), _DAY)
     _remove(commands.commands_dir("finished").glob("*"), _DAY)
     _remove(sorted(commands.commands_dir("finished").glob("*"))[:-_KEPT_COMMANDS])

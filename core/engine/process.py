@@ -18,9 +18,10 @@ from foldline.core.engine import log, protocol
 from foldline.core.engine.engine import Engine
 from foldline.core.engine.protocol import Action, Reply
 from foldline.core.errors import FoldlineError
-from foldline.core.store import bridge, commands, engines, records
+from foldline.core.store import bridge, commands, engines, migration, records, stores
 from foldline.core.store.database import StoreBusy
 from foldline.core.store.files import private_dir, write_atomically
+from foldline.core.store.opencode_config import config_dirs
 
 _PATIENCE = 30  # seconds of work on one event for which the bridge is told to keep waiting
 _RELOAD_SECONDS = 10
@@ -54,14 +55,16 @@ class Process:
     def _handle(self, data: dict[str, Any]) -> Reply:
         if data["type"] == "hello" and data.get("build") != bridge.build():
             self._outdated_since = time.monotonic()
-            _replace_bridges(data.get("bridges", {}))
+            _replace_bridges(data.get("bridges", {}), data.get("directories", []))
         if self._outdated_since:
             reloading = time.monotonic() - self._outdated_since < _RELOAD_SECONDS
             return Reply(away=True) if reloading else Reply(error=_OUTDATED)
         event: protocol.Event = msgspec.convert(data, protocol.Event)
         if not isinstance(event, protocol.Hello):
+            stores.require_file()
             return self._engine.handle(event)
-        first = self._engine.presence is None
+        if first := self._engine.presence is None:
+            migration.migrate()
         self._engine.introduce(event)
         if first:
             threading.Thread(target=self._watch, daemon=True).start()
@@ -128,12 +131,15 @@ class Process:
             self._act(engine.announce)
 
 
-def _replace_bridges(bridges: dict[str, bool]) -> None:
+def _replace_bridges(bridges: dict[str, bool], directories: list[str]) -> None:
     """OpenCode reloads a changed file, and the new bridge starts an engine of its own."""
-    for name, project in bridges.items():
+    # A bridge of the first release reports where it was installed, even if its project has moved since.
+    nearby = {folder / "plugins" / bridge.FILE_NAME for name in directories for folder in config_dirs(Path(name))}
+    for path in nearby.union(map(Path, bridges)):
         with suppress(OSError):
-            if bridge.stamp_of(Path(name)):
-                write_atomically(Path(name), bridge.render(Path(name), project))
+            origin = bridge.installed_at(path)
+            if origin and (project := bridges.get(str(path), bridges.get(str(origin)))) is not None:
+                write_atomically(path, bridge.render(origin, project))
 
 
 def main() -> None:

@@ -10,13 +10,26 @@ from foldline.core.errors import FoldlineError
 from foldline.core.policy.model import describe
 from foldline.core.setup import config_checks, places, probe
 from foldline.core.setup.finding import Finding
-from foldline.core.store import bridge, commands, paths
+from foldline.core.store import bridge, commands, paths, stores
 from foldline.core.store.database import Database, StoreBusy
 from foldline.core.store.engines import live_engines
 from foldline.core.store.models import known_models
-from foldline.core.store.settings import load_settings
+from foldline.core.store.settings import follow_engine, load_settings
 
 _PING_SECONDS = 5
+
+
+def choose_store(directory: Path) -> list[Finding]:
+    """Settles which store the other checks look at, and says so where that is in doubt."""
+    try:
+        stores.choose(directory)
+    except stores.InMemory as error:
+        return [Finding("warn", str(error), "Until you unset it, OpenCode's own compaction manages the sessions.")]
+    except stores.Ambiguous as error:
+        paths.use_database(stores.candidates()[0])
+        return [Finding("note", str(error), f"These checks are of {paths.database().name}.")]
+    follow_engine(directory)
+    return []
 
 
 def check_opencode() -> Finding:

@@ -77,6 +77,9 @@ def submit(command: Command, directory: Path | None = None) -> Command:
     """Queues it. One that needs the model fails at once if no OpenCode can take a session in `directory`."""
     if command.needs_model and directory and not engines.connected(directory):
         raise FoldlineError(NO_ENGINE)
+    # The first gives the block a new id, so this one would be refused when its user is no longer looking.
+    if any(other.session == command.session and {*other.blocks} & {*command.blocks} for other in queued()):
+        raise FoldlineError("An earlier change to that block is still waiting. Send a prompt in OpenCode first.")
     command = replace(command, uptime=time.monotonic())
     try:
         records.write(_path("queued", command.id), command)

@@ -1,9 +1,10 @@
 """Which engines are running. Each keeps a file while it lives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from foldline.core.store import paths, records
+from foldline.core.store.opencode_config import project_config_disabled
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,7 @@ class Presence:
     opencode_version: str
     directories: tuple[str, ...]
     project: bool  # its bridge is installed for one project, so it cannot manage other directories
+    skips_project_config: bool = field(default_factory=project_config_disabled)
 
     def hosts(self, directory: Path) -> bool:
         return any(Path(hosted) == directory for hosted in self.directories)
@@ -58,6 +60,12 @@ def live_engines(store: Path | None = None) -> list[Presence]:
 
 def connected(directory: Path) -> bool:
     return any(engine.reaches(directory) for engine in live_engines())
+
+
+def skips_project_config(directory: Path) -> bool:
+    """Whether an OpenCode that works in `directory` was told to leave the project's own configuration unread."""
+    engines = records.read_all(engines_dir(), Presence)
+    return any(engine.skips_project_config and engine.hosts(directory) and engine.alive for engine in engines)
 
 
 def is_running(host: int) -> bool:

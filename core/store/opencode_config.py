@@ -61,6 +61,12 @@ def global_dir() -> Path:
     return Path(os.environ.get("OPENCODE_CONFIG_DIR") or paths.config_dir()).absolute()
 
 
+def project_config_disabled() -> bool:
+    """Whether this process is to leave a project's own configuration unread, as in a clone that is not trusted."""
+    disabled = os.environ.get("OPENCODE_CONFIG_PROJECT_DISABLE", os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", ""))
+    return disabled.lower() in ("1", "true")
+
+
 def config_dirs(directory: Path) -> list[Path]:
     """The directories whose `plugins` folder OpenCode loads, in its order."""
     return [global_dir(), *(folder / ".opencode" for folder in _project_folders(directory)), _managed_dir()]
@@ -123,8 +129,7 @@ def _plugin_name(entry: object) -> str | None:
 
 def _project_folders(directory: Path) -> list[Path]:
     """From the root of the file system down: OpenCode does not stop at the top of a repository."""
-    disabled = os.environ.get("OPENCODE_CONFIG_PROJECT_DISABLE", os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", ""))
-    if disabled.lower() in ("1", "true"):
+    if project_config_disabled():
         return []
     directory = directory.absolute()
     return [folder for folder in (*reversed(directory.parents), directory) if folder != global_dir()]

@@ -12,9 +12,10 @@ from typing import Any
 
 from foldline import __version__
 from foldline.core.policy.settings import LocalModels, Settings
-from foldline.core.store import paths
+from foldline.core.store import engines, paths
 from foldline.core.store.files import write_atomically
 from foldline.core.store.jsonc import BrokenFile
+from foldline.core.store.opencode_config import project_config_disabled
 
 _FORMAT = 1
 _NAMES = ("compress.json", "compress.jsonc")
@@ -37,6 +38,12 @@ class _Layer:
 
 
 _seen: dict[Path, tuple[bytes | str, _Layer]] = {}
+_skipped: dict[Path, bool] = {}  # project: whether its running OpenCode leaves its configuration unread
+
+
+def follow_engine(directory: Path) -> None:
+    """For the pane and the CLI, whose environment may differ from OpenCode's: read the files that its engine reads."""
+    _skipped[directory] = engines.skips_project_config(directory)
 
 
 def load_settings(directory: Path) -> Loaded:
@@ -46,9 +53,12 @@ def load_settings(directory: Path) -> Loaded:
 
 def settings_files(directory: Path) -> list[Path]:
     """The files that count if they exist, the weakest first."""
+    own = paths.config_dir(), os.environ.get("OPENCODE_CONFIG_DIR")
+    if project_config_disabled() or _skipped.get(directory):
+        return list(_files_in(*own))
     projects = _project_folders(directory)
     nearest = next((folder for folder in projects if os.path.isdir(folder)), projects[0])  # noqa: PTH112 (never raises)
-    return list(_files_in(paths.config_dir(), os.environ.get("OPENCODE_CONFIG_DIR"), nearest))
+    return list(_files_in(*own, nearest))
 
 
 # Building paths costs more than reading the files, hence these two caches.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import watchfiles
 
-from foldline.core.store import commands, engines, journal, models, paths
+from foldline.core.store import commands, engines, journal, models, paths, stores
 from foldline.core.store.settings import settings_files
 
 _QUIET_MS = 15
@@ -18,8 +18,8 @@ _SETTLE_MS = 250
 def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[None]:
     """Yields after each change. `directory` gives the project whose settings count, which may move."""
     while not stop.is_set():
-        project = directory()
-        folders = _folders(project)
+        project, store, found = directory(), paths.database(), stores.candidates()
+        folders, written = _folders(project), _written(found)
         # A change just before the watch began, or a commit that readers see a moment after its write, sends no
         # event of its own. So the first quiet spell after either counts as one more change.
         unsettled = reshaped = True
@@ -35,12 +35,19 @@ def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[No
                 recursive=False,
                 ignore_permission_denied=True,
             ):
-                if batch or unsettled:
+                # macOS reports no writes to a file that stays open, as the store's log does. So it is looked at too.
+                changed = written != (written := _written(found)) or bool(batch)
+                if changed or unsettled:
                     yield
                 reshaped |= any(change != watchfiles.Change.modified for change, _ in batch)
-                if project != directory() or (reshaped and _folders(project) != folders):
+                moved = (project, store) != (directory(), paths.database())
+                if moved or (reshaped and (_folders(project), stores.candidates()) != (folders, found)):
                     break
-                unsettled, reshaped = bool(batch), False
+                unsettled, reshaped = changed, False
+
+
+def _written(found: list[Path]) -> list[object]:
+    return [stores.stamp(store) for store in found]
 
 
 def _folders(project: Path) -> dict[Path, int]:
@@ -49,7 +56,7 @@ def _folders(project: Path) -> dict[Path, int]:
         paths.database().parent,
         paths.compress_dir(),
         journal.sessions_dir(),
-        engines.engines_dir(),
+        *map(engines.engines_dir, stores.candidates()),
         models.models_dir(),
         *map(commands.commands_dir, ("queued", "running", "finished")),
         *{path.parent for path in settings_files(project)},
