@@ -2,16 +2,18 @@
 
 import os
 import shutil
+import sqlite3
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from helpers import told, topics
 from pane_driver import in_a_loop, pane_on
 
+from foldline.app.pane.reader import Reader
 from foldline.demo.server import until
 
-CHANNEL = "opencode-nightly.db"
+CHANNEL = "opencode-feat-x.db"
 
 
 @contextmanager
@@ -124,6 +126,9 @@ async def test_a_channels_store_is_found_unless_that_is_ambiguous(fresh_opencode
 
     async with pane_on(opencode, monkeypatch) as user:
         await user.sees("No OpenCode data yet")
+        # The pinned OpenCode is of the main channel. It opens the other's store, and its bridge has only the channel.
+        source = opencode.home.bridge_file.read_text("utf-8").replace("ctx.app.channel", '"feat/x"')
+        opencode.home.bridge_file.write_text(f"delete process.env.OPENCODE_DB\n{source}", "utf-8")
         with on_store(opencode, CHANNEL):
             opencode.start()
         nightly = opencode.session(title="Nightly work").work(4)
@@ -132,6 +137,7 @@ async def test_a_channels_store_is_found_unless_that_is_ambiguous(fresh_opencode
         opencode.stop()
         assert "Nightly work" in status()
 
+        opencode.home.add_bridge()
         opencode.start()
         opencode.session(title="Stable work").work(1)
         await user.sees("Stable work", "✓ bridge")
@@ -141,6 +147,19 @@ async def test_a_channels_store_is_found_unless_that_is_ambiguous(fresh_opencode
 
     assert f"could be opencode.db or {CHANNEL}. Name one, as in OPENCODE_DB={CHANNEL}." in status()
     assert topics(nightly) == ["parser"]
+
+
+@in_a_loop
+async def test_a_channels_store_from_opencode_1_is_passed_over_and_lets_the_pane_rest(fresh_opencode, monkeypatch):
+    opencode, reads, read = fresh_opencode(), [], Reader.read
+    opencode.session(title="Stable work").work(1)
+    with closing(sqlite3.connect(opencode.home.data_dir / CHANNEL)) as store:
+        store.executescript("PRAGMA journal_mode = wal; CREATE TABLE session (id)")
+    monkeypatch.setattr(Reader, "read", lambda *args: reads.append(time.monotonic()) or read(*args))
+
+    async with pane_on(opencode, monkeypatch) as user:
+        await user.sees("Stable work")
+        await user.until(lambda: time.monotonic() - reads[-1] > 0.6)
 
 
 @pytest.mark.parametrize("variable", ["OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_CONFIG_PROJECT_DISABLE"])

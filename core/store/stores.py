@@ -86,4 +86,7 @@ def sessions_in(store: Path) -> dict[str, str] | None:
 @lru_cache(maxsize=8)
 def _sessions_in(store: Path, version: object) -> dict[str, str]:
     with closing(sqlite3.connect(f"{store.absolute().as_uri()}?mode=ro", uri=True, timeout=1)) as connection:
+        # OpenCode 1.x has no such table. That is an answer to keep: opening a store again wakes the pane's watch.
+        if not connection.execute("PRAGMA table_info(session_v2)").fetchall():
+            return {}
         return dict(connection.execute("SELECT id, directory FROM session_v2"))
