@@ -72,7 +72,8 @@ def _upwards(directory: Path) -> tuple[Path, ...]:
 
 def stamp(store: Path) -> object:
     """Changes when OpenCode writes to the store."""
-    return records.stamp(store), records.stamp(store.with_name(f"{store.name}-wal"))
+    real = os.path.realpath(store)  # SQLite keeps its log beside the target of a link
+    return records.stamp(store), records.stamp(Path(f"{real}-wal"))
 
 
 def sessions_in(store: Path) -> dict[str, str] | None:
