@@ -22,6 +22,9 @@ export function positionsOf(messages, { anchors, edge, spare }) {
   return positions
 }
 
+/** With AWS credentials, a change to the body would void the request's signature. @param {Request} request */
+export const isSigned = (request) => Boolean(request.headers.get("authorization")?.startsWith("AWS4-"))
+
 /** @param {Request} request  @param {Positions} positions */
 export async function rewrite(request, { anchors, cleared, spare }) {
   /** @type {any} */

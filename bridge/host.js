@@ -78,12 +78,23 @@ export class Host {
   async act(actions = []) {
     for (const { call, input } of actions) {
       const state = this.state(input.sessionID)
+      if (call === "remember") {
+        await this.remember(input.sessionID, input.foldline).catch(() => {})
+        void this.tell("stored", input.sessionID)
+        continue
+      }
       if (call === "compact" && input.id) state.committing = true
       await this.ctx.session[call](input).catch((error) => {
         // A command is waiting for the turn that this would have started.
         if (call === "synthetic" && input.resume) void this.tell("ended", input.sessionID, { outcome: "failed", error: `${error}` })
       })
     }
+  }
+
+  /** An update replaces all of the metadata, which other plugins use too. @param {string} sessionID  @param {any} foldline */
+  async remember(sessionID, foldline) {
+    const { metadata } = await this.ctx.session.get({ sessionID })
+    await this.ctx.session.update({ sessionID, metadata: { ...metadata, foldline } })
   }
 
   /** @param {string} type  @param {string} session */

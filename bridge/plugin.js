@@ -1,6 +1,7 @@
 // The OpenCode plugin: its hooks, tools and command. It reports to the engine and does what that says.
-import { rewrite } from "./anthropic.js"
+import { isSigned, rewrite } from "./anthropic.js"
 import { Host } from "./host.js"
+import { onFrame, onResponse, onRetry, unseenOverflow } from "./refusals.js"
 import { listingOf, OWN_TOOLS, shapeRequest } from "./request.js"
 
 /** A hook that throws fails the user's turn. @template T  @param {(event: T) => Promise<unknown>} hook */
@@ -22,23 +23,17 @@ async function registerRequests(ctx, host, listings) {
 async function registerHttp(ctx, host) {
   await ctx.session.hook("http.request", safely(async (event) => {
     const positions = host.sessions.get(event.sessionID)?.positions
-    if (positions && event.kind !== "title") event.request = await rewrite(event.request, positions)
+    if (!positions || event.kind === "title") return
+    if (isSigned(event.request)) await host.tell("signed", event.sessionID)
+    else event.request = await rewrite(event.request, positions)
   }))
-  await ctx.session.hook("http.response", safely(async (event) => {
-    const { status } = event.response
-    if (event.kind !== "primary" || ![400, 413, 422].includes(status)) return
-    const state = host.state(event.sessionID)
-    const body = (await event.response.clone().text()).slice(0, 4000)
-    const reply = await host.tell("refused", event.sessionID, { status, body, clearing: Boolean(state.positions?.cleared) })
-    // OpenCode retries a 503, and builds the request anew for it.
-    state.retrying = reply?.again
-    if (reply?.again) event.response = new Response(TEXT.retrying, { status: 503 })
-  }))
-  await ctx.session.hook("retry", (event) => {
-    const state = host.state(event.sessionID)
-    if (state.retrying) event.decision = { retry: true, delay: 0 }
-    state.retrying = false
-  })
+  await ctx.session.hook("http.response", safely((event) => onResponse(host, event)))
+  await ctx.session.hook("experimental.ws.receive", safely((event) => onFrame(host, event)))
+  await ctx.session.hook("retry", safely((event) => onRetry(host, event)))
+  // Copilot bills a request that ends on a user's message as the user's own, unless it is told otherwise.
+  await ctx.session.hook("model.request", (event) => {
+    if (event.kind === "primary" && host.sessions.get(event.sessionID)?.reply?.unprompted) event.headers["x-initiator"] = "agent"
+  }, { providerID: "github-copilot" })
 }
 
 /** @param {Context} ctx  @param {Host} host */
@@ -94,9 +89,10 @@ async function follow(ctx, host, listings, signal) {
     else if (host.heard(event.id)) continue
     else if (event.type === "session.deleted") await host.tell("deleted", event.data.sessionID)
     else if (host.sessions.has(event.data.sessionID)) {
-      /** @type {{ message?: string, status?: number }} */
-      const { message: error, status } = "error" in event.data ? event.data.error : {}
-      const reply = await host.tell("ended", event.data.sessionID, { outcome: event.type.split(".")[2], error, status })
+      /** @type {{ type?: string, message?: string, status?: number }} */
+      const error = "error" in event.data ? event.data.error : {}
+      const overflow = unseenOverflow(host.state(event.data.sessionID), error)
+      const reply = await host.tell("ended", event.data.sessionID, { outcome: event.type.split(".")[2], error: error.message, overflow })
       await host.warn(event.data.sessionID, reply)
     }
   }

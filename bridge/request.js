@@ -1,8 +1,13 @@
 // One request on its way to the model: reported to the engine, and shaped as it says.
 import { positionsOf } from "./anthropic.js"
+import { bytesFor, bytesOf, COMPACT_AT, SHARES, shrink } from "./fallback.js"
+import { join, withAsk } from "./join.js"
 import { arrange, edit, extend, holderIn, isMarker, revive } from "./shape.js"
 
 export const OWN_TOOLS = TEXT.tools.map((tool) => tool.name)
+// The packages that speak Anthropic's Messages API, as OpenCode names them once it has resolved the user's config.
+const MESSAGES_API = /^(@opencode\/ai\/providers\/(anthropic|anthropic-compatible|.+[/-]messages)|aisdk:@ai-sdk\/(google-vertex\/)?anthropic)$/
+const CLAUDE_AGENT = "@opencode/claude-agent"
 
 /** Only limits and prices: an entry also holds the provider's key. @param {Context} ctx  @param {string} key */
 export async function listingOf(ctx, key) {
@@ -20,7 +25,9 @@ export async function listingOf(ctx, key) {
     output_price: cost?.output ?? 0,
     read_price: cost?.cache?.read ?? 0,
     write_price: cost?.cache?.write ?? 0,
-    anthropic_api: /anthropic/.test(model?.package ?? ""),
+    model_id: model?.modelID ?? "",
+    anthropic_api: MESSAGES_API.test(model?.package ?? ""),
+    replays: model?.package === CLAUDE_AGENT,
     cache_seconds: ttl ? Number(ttl[1]) * 60 ** "smh".indexOf(ttl[2]) : 0,
     loopback: /^https?:\/\/(localhost|127\.|\[::1\])/.test(model?.settings?.baseURL ?? ""),
     catalogued: Boolean(model?.time?.released),
@@ -33,13 +40,18 @@ export async function listingOf(ctx, key) {
  */
 export async function shapeRequest(host, event, purpose, model) {
   const state = host.state(event.sessionID)
+  const raw = /** @type {Message[]} */ (/** @type {unknown} */ (event.messages))
   const fixed = event.system.map((part) => part.text).join("\n") + JSON.stringify(event.tools)
+  const last = raw.at(-1)
+  if (purpose !== "side") Object.assign(state, { purpose, judged: false, shrinks: state.again ? state.shrinks : 0, again: false })
   const answer = await host.engine.ask(() => ({
     type: "request",
     session: event.sessionID,
     purpose,
     model,
     has_tools: "compress" in event.tools,
+    other_tools: Object.keys(event.tools).filter((name) => !OWN_TOOLS.includes(name)).length,
+    closing: last?.role === "assistant" && !last.id && last.content[0]?.type === "text",
     max_tokens: event.options.maxTokens ?? 0,
     fixed: state.fixed === fixed && state.generation === host.engine.generation ? null : fixed,
     revision: state.shape?.revision ?? "",
@@ -48,49 +60,60 @@ export async function shapeRequest(host, event, purpose, model) {
   if (reply?.shape?.adds && state.shape) reply.shape = extend(state.shape, reply.shape)
   if (purpose === "step") {
     if (reply) Object.assign(state, { fixed, generation: host.engine.generation, shape: reply.shape ?? state.shape })
-    state.reply = reply ?? { hide_tools: state.reply?.hide_tools, caching: state.reply?.caching, confirm: state.reply?.confirm }
+    const { hide_tools, caching, confirm, templated } = state.reply ?? { templated: true }
+    state.reply = reply ?? { hide_tools, caching, confirm, templated }
   }
 
-  const raw = /** @type {Message[]} */ (/** @type {unknown} */ (event.messages))
   /** @type {Checkpoint | undefined} */
   const checkpoint = holderIn(raw)?.metadata.foldline
   const held = state.shape?.base === (checkpoint?.id ?? "") ? state.shape : undefined
   /** @type {Partial<Shape>} */
   const shape = reply?.shape ?? held ?? { edits: checkpoint?.edits }
-  const arranged = arrange(raw, model.key, shape)
+  let messages = edit(arrange(raw, model.key, shape), shape.edits ?? {})
   if (purpose === "compaction") {
     const ours = reply || state.committing
     state.committing = false
-    if (ours && shape.checkpoint) return commit(event, shape.checkpoint, arranged)
+    if (ours && shape.checkpoint) {
+      commit(event, shape.checkpoint, messages)
+      return host.act(reply?.actions)
+    }
   }
 
-  const messages = await revive(edit(arranged, shape.edits ?? {}), raw[0]?.constructor)
-  if (reply?.ask) messages.push({ role: "user", content: [{ type: "text", text: reply.ask }] })
+  /** @type {Action[]} */
+  let actions = reply?.actions ?? []
+  if (purpose === "step" && (!reply || state.shrinks)) {
+    const alone = withoutEngine(state, messages, fixed, model)
+    const input = { sessionID: event.sessionID }
+    messages = alone.messages
+    if (!reply && last && isMarker(last) && messages.at(-1)?.role === "assistant") actions = [{ call: "interrupt", input }]
+    else if (state.shrinks || (alone.full && host.trouble(answer))) actions = [...actions, { call: "compact", input }]
+  }
+  const { hide_tools = [], caching, max_tokens, templated = false } = reply ?? state.reply ?? { templated: true }
+  messages = await revive(messages, raw[0]?.constructor)
+  messages = join(reply?.ask ? withAsk(messages, reply.ask, templated) : messages, templated)
   event.messages = /** @type {any} */ (messages)
-  const { hide_tools = [], caching, max_tokens } = reply ?? state.reply ?? {}
   for (const name of host.trouble(answer) ? OWN_TOOLS : hide_tools) delete event.tools[name]
   if (max_tokens) event.options.maxTokens = max_tokens
   state.positions = caching && positionsOf(messages, caching)
   if (reply?.debug) void host.tell("snapshot", event.sessionID, { request: { system: event.system, messages } })
-  if (reply) return host.act(reply.actions)
-  if (purpose !== "step") return
-
-  // With no engine to ask: stop a turn that has nothing to answer, and never run into the limit.
-  const input = { sessionID: event.sessionID }
-  if (isMarker(raw[raw.length - 1]) && messages.at(-1)?.role === "assistant") await host.act([{ call: "interrupt", input }])
-  else if (host.trouble(answer) && nearLimit(fixed, messages, model)) await host.act([{ call: "compact", input }])
+  await host.act(actions)
 }
 
 /** @param {RequestEvent} event  @param {NonNullable<Shape["checkpoint"]>} checkpoint  @param {Message[]} messages */
 function commit(event, { summary, metadata }, messages) {
-  const foldline = { ...metadata.foldline, messages: JSON.parse(JSON.stringify(messages)) }
+  // After a checkpoint the system prompt has the current instructions, so the updates to them can go.
+  const lasting = messages.filter(({ role, content }) => role !== "system" || content[0]?.type !== "text")
+  const foldline = { ...metadata.foldline, messages: JSON.parse(JSON.stringify(lasting)) }
   // Without `keepID: undefined`, OpenCode adds recent history of its own.
   event.result = { summary, metadata: { ...metadata, keepID: undefined, foldline } }
 }
 
-/** @param {string} fixed  @param {Message[]} messages  @param {Listing} model */
-function nearLimit(fixed, messages, model) {
-  const text = JSON.stringify(messages, (name, value) => (name === "data" || name === "uri" ? "" : value))
-  const window = Math.min(model.context || 131072, model.input_limit || Infinity)
-  return messages.length > 4 && Buffer.byteLength(fixed + text) / 3.5 > 0.85 * window
+/** @param {SessionState} state  @param {Message[]} messages  @param {string} fixed  @param {Listing} model */
+function withoutEngine(state, messages, fixed, model) {
+  const size = bytesOf(messages)
+  const room = bytesFor(model) - Buffer.byteLength(fixed)
+  const tooLarge = Math.min(size, room)
+  const share = SHARES[(state.shrinks ?? 0) - 1] ?? (size > room ? SHARES[0] : 0)
+  const full = messages.length > 4 && bytesFor(model) - room + size > COMPACT_AT * bytesFor(model)
+  return { full, messages: share ? shrink(messages, share * tooLarge) : messages }
 }

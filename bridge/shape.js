@@ -10,38 +10,53 @@ export function holderIn(messages) {
   return first?.role === "user" ? first : undefined
 }
 
+const PROVIDER_CHECKPOINT = "provider-checkpoint"
+
+/** @param {Part} part */
+const isProviderCheckpoint = (part) => part.type === "compaction"
+
 /**
  * The checkpoint's own messages in its place, less Foldline's markers, with the shape's drops and inserts.
  * @param {Message[]} messages  @param {string} model  @param {Partial<Shape>} shape
  */
-export function arrange(messages, model, { drop = [], insert = {}, checkpoint: committing }) {
+export function arrange(messages, model, { drop = [], insert = {} }) {
   const holder = holderIn(messages)
   /** @type {Checkpoint | undefined} */
   const checkpoint = holder?.metadata.foldline
-  const carried = checkpoint?.messages.map((message) => (checkpoint.model === model ? message : unsigned(message))) ?? []
+  const carried = checkpoint?.messages.flatMap((message) => (checkpoint.model === model ? message : unsigned(message))) ?? []
   const dropped = new Set(drop)
   const inserted = new Map(Object.entries(structuredClone(insert)))
   const arranged = inserted.get("") ?? []
+  const all = carried.concat(messages)
+  // The provider's checkpoint comes first, as some of the user's messages and then an item that only it can read.
+  const providers = dropped.has(PROVIDER_CHECKPOINT) ? all.findIndex(({ content }) => content.some(isProviderCheckpoint)) : -1
   /** @type {Message[] | undefined} */
   let due
+  /** @type {Message | undefined} */
+  let marker
   let dropping = false
-  for (const message of carried.concat(messages)) {
+  for (const message of all.slice(providers + 1)) {
     const { id, role } = message
-    if (role === "user" && (message === holder || isMarker(message))) continue
+    if (isMarker(message)) marker = message
+    if (message === holder || message === marker) continue
     if (due && role !== "tool") arranged.push(...due.splice(0))
-    // A result has no id, and goes with its call. So does an update to the instructions, if a checkpoint renews them.
+    // A result has no id, and goes with its call.
     if (id && dropped.size) dropping = dropped.has(id)
-    if (dropping && (id || role === "tool" || (committing && role === "system"))) continue
+    if (dropping && (id || role === "tool")) continue
+    // A response to Foldline's request can follow the answer to the user's, and most providers need a turn in between.
+    if (marker && role === "assistant" && arranged.at(-1)?.role === "assistant") arranged.push(marker)
+    marker = undefined
     arranged.push(message)
-    if (id && inserted.size) due = inserted.get(id)
+    if (inserted.size) due = inserted.get(id ?? (message.content.some(isProviderCheckpoint) ? PROVIDER_CHECKPOINT : "none")) ?? due
   }
   return due ? arranged.concat(due) : arranged
 }
 
-/** A signature is good only for the model that made it. @param {Message} message */
+/** A signature, like a provider's checkpoint, is good only for the model that made it. @param {Message} message */
 function unsigned(message) {
-  const parts = message.content.map(({ providerMetadata, ...part }) => part)
-  return { ...message, content: parts.filter((part) => part.type !== "reasoning" || part.text) }
+  const parts = message.content.map(({ providerMetadata, native, ...part }) => part)
+  const content = parts.filter((part) => !isProviderCheckpoint(part) && (part.type !== "reasoning" || part.text))
+  return content.length ? [{ ...message, content }] : []
 }
 
 /** A lookup by a fresh string is several times faster in a map. @type {WeakMap<Edits, Map<string, Edits[string]>>} */
@@ -68,21 +83,25 @@ export function edit(messages, edits) {
   let position = 0
   messages.forEach((message, at) => {
     if (message.role === "tool") {
-      const value = changes?.[position++]
-      if (value !== undefined) message.content[0].result = { type: "text", value }
+      const [part] = message.content
+      const [text, kept] = [changes?.[position], changes?.[`${position++}:files`]]
+      if (text === undefined) return
+      const files = kept ? part.result.value.filter((/** @type {Part} */ item) => item.type === "file").slice(0, Number(kept)) : []
+      part.result = files.length ? { type: "content", value: [{ type: "text", text }, ...files] } : { type: "text", value: text }
       return
     }
     changes = index.get(message.id ?? "")
     position = 0
-    if (changes?.body === undefined) return
-    const calls = message.content.filter((part) => part.type === "tool-call" && !part.providerExecuted)
-    messages[at] = withContent(message, [{ type: "text", text: changes.body }, ...calls.map((call) => ({ ...call, input: {} }))])
+    // The model's own messages are never changed: it would imitate them.
+    if (changes?.body === undefined || message.role !== "user") return
+    const files = message.content.filter((part) => part.type === "media").slice(0, Number(changes["body:files"] ?? 0))
+    messages[at] = withContent(message, [{ type: "text", text: changes.body }, ...files])
   })
   return messages
 }
 
 /** @param {Message} message  @param {Part[]} content */
-const withContent = (message, content) => ({ ...message, content })
+export const withContent = (message, content) => ({ ...message, content })
 
 /**
  * OpenCode takes an attachment only as an instance of its own class, which a stored message has lost.

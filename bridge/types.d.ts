@@ -7,15 +7,16 @@ type Listing = Awaited<ReturnType<typeof import("./request.js").listingOf>>
 /** Written above the bridge when it is installed. */
 declare const INSTALL: { python: string; build: string; path: string; project: boolean }
 declare const TEXT: Record<
-  "marker" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "lostMedia",
+  "marker" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "leftOut" | "lostMedia",
   string
 > & { tools: { name: string; description: string; input: Record<string, unknown> }[] }
 
 type Part = { type: string; text?: string; [field: string]: any }
 type Message = { id?: string; role: string; content: Part[]; metadata?: any }
 type Edits = Record<string, Record<string, string>>
-type Checkpoint = { id: string; model: string; edits: Edits; messages: Message[] }
-type Action = { call: "compact" | "synthetic" | "interrupt"; input: any }
+type Checkpoint = { id: string; model: string; edits?: Edits; messages: Message[] }
+type Action = { call: "compact" | "synthetic" | "interrupt" | "remember"; input: any }
+type Refusal = { message: string; status: number; overflow: boolean }
 type Caching = { anchors: string[]; edge: string; spare: string[] }
 type Positions = { anchors: number[]; cleared: number; spare: string[] }
 
@@ -32,6 +33,8 @@ type Shape = {
 type Reply = {
   shape?: Shape
   ask?: string
+  templated?: boolean
+  unprompted?: boolean
   max_tokens?: number
   caching?: Caching
   hide_tools?: string[]
@@ -41,6 +44,7 @@ type Reply = {
   text?: string
   error?: string
   again?: boolean
+  native?: boolean
   away?: boolean
   actions?: Action[]
 }
@@ -52,6 +56,10 @@ type SessionState = {
   generation?: number
   positions?: Positions
   committing?: boolean
-  retrying?: boolean
+  purpose?: "step" | "compaction" // of the newest request
+  judged?: boolean // its error has been looked at
+  retrying?: boolean // and OpenCode is to make it again
+  again?: boolean // the next request is that one
+  shrinks?: number // how often it has been refused with no engine to help
   warned?: boolean
 }

@@ -5,7 +5,8 @@ import pytest
 from helpers import PNG, folded, told, topics
 
 from foldline.demo.reply import Gate, Reply, call
-from foldline.demo.script import compress, squash
+from foldline.demo.request import summary_of
+from foldline.demo.script import compress, marked, squash
 from foldline.demo.server import until
 
 
@@ -63,17 +64,19 @@ def test_a_waiting_agent_runs_no_other_tool_even_if_it_tries(opencode):
     assert not (opencode.project.path / "never.txt").exists()
 
 
-def test_a_model_that_only_talks_leaves_no_trace(opencode):
+def test_a_model_that_only_talks_folds_nothing_and_its_words_stay(opencode):
     session = opencode.session().work(6).on(fold=lambda _: Reply("Here is a summary."))
 
     assert session.cli("fold", check=False).returncode == 1
-    assert "Here is a summary." not in session.wait().next_request().text
-    assert len(session.asks()) == 3
+    request = session.wait().next_request()
+    assert request.text.count("Here is a summary.") == len(session.asks()) == 3
+    assert not any(before.role == after.role for before, after in pairwise(request.messages))
+    assert not topics(session)
 
 
 def test_new_instructions_reach_the_model_after_a_reply_that_was_dropped(opencode):
     opencode.project.write("AGENTS.md", "Rule one.")
-    session = opencode.session().work(6).on(fold=lambda _: Reply("No.")).command("compress", "manage")
+    session = opencode.session().work(6).on(fold=lambda _: Reply(marked(""))).command("compress", "manage")
     opencode.project.write("AGENTS.md", "Never push.")
     until(lambda: "Never push." in opencode.session().next_request().system)
 
@@ -251,14 +254,14 @@ def test_a_skill_starts_work_after_an_idle_fold(opencode):
     until(lambda: "TIDY THE CODE" in session.requests[-1].text)
 
 
-def test_a_summary_written_as_plain_text_does_not_end_the_task(opencode):
-    opencode.configure({"autoCompression": {"tokenThreshold": 10_000}})
-    summary = Reply("Goal: read. Standing rules: none. Decisions: none. Work done: some.")
-    session = opencode.session().on(fold=lambda _: summary).work(9, output_chars=4000)
+def test_a_summary_written_as_marked_text_folds_and_the_task_goes_on(opencode):
+    opencode.configure({"autoCompression": {"tokenThreshold": 12_000}})
+    session = opencode.session().on(fold=lambda _: Reply(marked(summary_of("text")))).work(9, output_chars=4000)
 
     assert not session.script.queue
-    assert len(session.asks()) == 3
-    assert "Work done: some." not in session.requests[-1].text
+    assert session.outcomes == ["succeeded"]
+    assert set(session.requests[-1].block_topics) == {"text"}
+    assert "foldline-summary" not in session.requests[-1].text
 
 
 def test_a_fold_fails_if_its_session_is_deleted(opencode):

@@ -80,7 +80,7 @@ def test_a_switch_to_a_much_smaller_model_fits_at_once(opencode):
 
 
 def test_a_prompt_larger_than_the_window_is_clipped_and_can_be_recalled(opencode):
-    session = opencode.session("mock/32k").prompt("START " + "filler " * 30_000 + "END")
+    session = opencode.session("mock/32k").prompt("START " + "word " * 60_000 + "END")
 
     text = session.requests[0].text
     assert finished(session)

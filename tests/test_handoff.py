@@ -4,6 +4,7 @@ from helpers import topics
 from foldline.core.policy.transcript import STUB
 from foldline.demo.reply import Gate, Reply
 from foldline.demo.request import summary_of
+from foldline.demo.script import marked
 
 RESUME = "Carry on with the user's latest request"
 
@@ -64,7 +65,12 @@ def test_without_auto_resume_it_stops_after_the_cut_but_a_subagent_goes_on(openc
 
 @pytest.mark.parametrize(
     "answer",
-    [Reply(""), Reply(" \n"), Reply("Half a summ", cut_off=True), Reply("<foldline-request> Half a summ")],
+    [
+        Reply(""),
+        Reply(" \n"),
+        Reply("<foldline-summary>\nHalf a summ", cut_off=True),
+        Reply("<foldline-request> Half a summ"),
+    ],
     ids=["empty", "blank", "cut off", "an echo"],
 )
 def test_no_cut_is_made_from_a_bad_summary(opencode, answer):
@@ -78,7 +84,7 @@ def test_no_cut_is_made_from_a_bad_summary(opencode, answer):
 
 
 def test_a_tool_call_in_place_of_the_summary_is_a_step_and_the_request_comes_again(opencode):
-    answers = iter([Reply(calls=(opencode.project.read(),)), Reply(summary_of("second try"))])
+    answers = iter([Reply(calls=(opencode.project.read(),)), Reply(marked(summary_of("second try")))])
     session = long_task(local(opencode).on(handoff=lambda _: next(answers)))
 
     assert session.requests[-1].block_topics == ["second try"]
@@ -125,14 +131,14 @@ def test_a_local_model_with_no_limit_takes_the_fallback(opencode):
 
 def test_opencode_can_be_killed_at_each_stage(fresh_opencode):
     opencode, asked, resumed = fresh_opencode(), Gate(), Gate()
-    session = local(opencode).on(handoff=lambda _: Reply(summary_of("lost"), before=asked))
+    session = local(opencode).on(handoff=lambda _: Reply(marked(summary_of("lost")), before=asked))
     long_task(session, wait=False)
     with asked:
         opencode.kill()
     assert not topics(session)
 
     session.script.queue.clear()
-    session.on(handoff=lambda _: Reply(summary_of("kept"))).queue(Reply("Resumed.", before=resumed))
+    session.on(handoff=lambda _: Reply(marked(summary_of("kept")))).queue(Reply("Resumed.", before=resumed))
     opencode.start()
     session.prompt("Go on.", wait=False)
     with resumed:
@@ -142,7 +148,7 @@ def test_opencode_can_be_killed_at_each_stage(fresh_opencode):
 
     request = session.wait().next_request()
     assert request.block_topics == ["kept"]
-    assert request.extends(cut)
+    assert request.text.startswith(cut.text)
     assert request.text.count(RESUME) == 1
 
 
@@ -157,7 +163,9 @@ def test_a_handoff_in_the_same_request_as_a_mechanical_block_still_cuts_and_resu
 
 def test_a_report_asked_for_during_a_handoff_does_not_stop_the_task(opencode):
     gate = Gate()
-    session = long_task(local(opencode).on(handoff=lambda _: Reply(summary_of("slow"), before=gate)), wait=False)
+    session = long_task(
+        local(opencode).on(handoff=lambda _: Reply(marked(summary_of("slow")), before=gate)), wait=False
+    )
     with gate:
         session.command("compress", "context", wait=False)
 
@@ -166,7 +174,9 @@ def test_a_report_asked_for_during_a_handoff_does_not_stop_the_task(opencode):
 
 def test_a_prompt_queued_during_a_handoff_does_not_displace_the_unfinished_request(opencode):
     gate = Gate()
-    session = long_task(local(opencode).on(handoff=lambda _: Reply(summary_of("slow"), before=gate)), wait=False)
+    session = long_task(
+        local(opencode).on(handoff=lambda _: Reply(marked(summary_of("slow")), before=gate)), wait=False
+    )
     with gate:
         opencode.api("POST", f"session/{session.id}/prompt", {"text": "Then the docs.", "delivery": "queue"})
 

@@ -76,6 +76,15 @@ def apply(session: Session, marks: Sequence[Mark] = (), cut: Cut | None = None) 
         record(session, [session.mark("cut", ref=cut.change, freed=freed, reason=cut.note.partition(":")[0])])
 
 
+def apply_or_try(session: Session, marks: Sequence[Mark], cut: Cut | None = None) -> None:
+    """During a trial, a change only shapes the request until the provider has accepted that."""
+    if trying := session.state.trying:
+        trying.changes.append((list(marks), cut))
+        session.recompose()
+    else:
+        apply(session, marks, cut)
+
+
 def send_copies(session: Session) -> None:
     if refs := missing(session.context):
         record(session, [session.mark("copy", ref=ref) for ref in refs])
@@ -91,6 +100,10 @@ def rescue_changes(session: Session, rescue: Rescue) -> tuple[Mark, Cut | None]:
     context, scale = session.context, session.scale
     size, cut = scale.size(context), mechanical_cut(session, rescue.shed) if rescue.shed else None
     why = f"{size:,} tokens did not leave room for an answer in a window of {session.model.window:,}"
+    if session.state.trying:
+        why = f"the provider refused a request of about {size:,} tokens"
+    elif context.files > session.model.files:
+        why = f"the provider takes at most {session.model.files:.0f} images and documents"
     mark = session.mark(
         "guard",
         through=rescue.hidden.pruned_through,

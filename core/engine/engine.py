@@ -81,12 +81,17 @@ class Engine:
         listing = self._listing(event.model, event.session) if isinstance(event, protocol.Request) else None
         session = self.session(event.session, listing)
         before = session.listing
+        refusals.settle(session)
         reply, self._unsaved = self._route(session, event), session
-        if session.listing != before:  # it has learnt from a refusal
-            self._listings |= {listed: session.listing for listed, known in self._listings.items() if known == before}
-        if not isinstance(event, protocol.Request) or session.state.cuts or session.state.ask:
+        self._share_lessons(session, before)
+        if not isinstance(event, protocol.Request) or session.state.cuts or session.state.ask or session.state.trying:
             self.flush()
         return reply
+
+    def _share_lessons(self, session: Session, before: Listing) -> None:
+        """What one session has learnt of its model, or forgotten, holds for the others at once."""
+        if session.listing != before:
+            self._listings |= {listed: session.listing for listed, known in self._listings.items() if known == before}
 
     def flush(self) -> None:
         """After an ordinary step's reply, since the write takes longer than all the rest of it."""
@@ -101,8 +106,7 @@ class Engine:
             case protocol.Tool():
                 return run_tool(session, event)
             case protocol.Prompt():
-                session.state.refusals = 0
-                return Reply(actions=turns.notices(session, idle=False))
+                return Reply(actions=turns.before_prompt(session))
             case protocol.Idle():
                 return Reply(actions=turns.before_idle(session))
             case protocol.Ended():
@@ -110,21 +114,29 @@ class Engine:
             case protocol.Slash():
                 return Reply(actions=run_slash(session, event.text))
             case protocol.Refused():
-                return Reply(again=refusals.recover(session, event.status, event.body, event.clearing))
+                enabled = session.settings.enabled
+                return Reply(again=enabled and refusals.try_again(session, event.refusal), native=not enabled)
+            case protocol.Signed():
+                refusals.stop_clearing(session)
+            case protocol.Stored() if not session.state.cuts:
+                steps.finish_waiting(session)
         return Reply()
 
     def _request(self, session: Session, request: protocol.Request) -> Reply:
         if request.fixed is not None and (request.purpose == "step" or not session.state.fixed):
             session.state.fixed = estimate(request.fixed)
         if request.purpose == "compaction":
-            return compactions.before_compaction(session)
+            return compactions.before_compaction(session, request)
         if request.purpose == "side":
-            return compactions.side_request(session)
+            return compactions.side_request(session, request)
         session.state.host = self._host
+        todo: list[Action] = []
         for command in commands.queued():
             if command.session == session.id and commands.claim(command):
-                self._run(command, requesting=session)
-        return steps.before_step(session, request)
+                todo += self._run(command, requesting=session)
+        reply = steps.before_step(session, request)
+        reply.actions[:0] = (action for action in todo if action.call == "remember")  # the step itself commits a cut
+        return reply
 
     def _listing(self, reported: Listing, session_id: str) -> Listing:
         if reported not in self._listings:
@@ -159,7 +171,9 @@ class Engine:
             session = requesting or self.session(command.session)
             working = bool(requesting) or is_working(session)
             session.state.host = self._host
+            before = session.listing
             message, todo = run_command(session, command, working)
+            self._share_lessons(session, before)
             changes.save(session)
             outcome = ("done", message)
         except FoldlineError as error:

@@ -2,9 +2,8 @@
 
 import time
 
-from foldline.core.engine import actions, asks, changes
+from foldline.core.engine import actions, asks, changes, refusals
 from foldline.core.engine.protocol import Action
-from foldline.core.engine.turns import wake
 from foldline.core.errors import FoldlineError
 from foldline.core.store import engines
 from foldline.core.store.commands import Command
@@ -29,16 +28,22 @@ def run_command(session: Session, command: Command, working: bool) -> tuple[str,
     proposal, state = propose(session, command), session.state
     if (command.needs_model or proposal.cut) and state.ask and (working or state.ask.command):
         raise FoldlineError(f"A {state.ask.kind} is already under way. Try again when it is done.")
+    if proposal.cut and state.trying:
+        raise FoldlineError("A request that the provider refused is being made again. Try again when it is answered.")
     if command.needs_model:
         kind = "squash" if command.action == "squash" else asks.fold_kind(session)
         state.ask = Ask(kind, command.text.strip(), command.blocks, command.id)
-        return "", [] if working else [wake(session)]
-    if proposal.marks or proposal.cut:
-        changes.apply(session, proposal.marks, proposal.cut)
-    if proposal.cut is None or working or session.history.bare:
-        return proposal.outcome, []  # a cut holds from now on, and is committed with the next step
+        return "", [] if working else [actions.wake(session)]
+    if command.action == "auto" and "reset" in command.text.lower().split():
+        refusals.forget(session)
+    if not proposal.marks and proposal.cut is None:
+        return proposal.outcome, []
+    changes.apply(session, proposal.marks, proposal.cut)
+    # The user is told once the change is in the session itself, so that a fork or an export made next has it.
     state.waiting[command.id] = proposal.outcome
-    return "", [actions.settled(session), actions.commit(session)]
+    if proposal.cut is None:
+        return "", [actions.remember_choices(session)]
+    return "", [actions.commit(session)] if working else actions.commit_while_idle(session)
 
 
 def resume_command(session: Session, command: Command) -> list[Action]:
@@ -54,5 +59,5 @@ def resume_command(session: Session, command: Command) -> list[Action]:
     elif not engines.is_running(state.host) or session.info.undone_from:
         asks.abandon(session, "OpenCode stopped before the summary came. Nothing was changed.")
     elif not working:
-        return [wake(session)]
+        return [actions.wake(session)]
     return []

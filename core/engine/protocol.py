@@ -8,6 +8,7 @@ from typing import Any, Literal
 import msgspec
 
 from foldline.core.policy.model import Listing
+from foldline.core.policy.refusals import Refusal
 from foldline.core.store.passages import Message
 
 
@@ -33,8 +34,10 @@ class Prompt(_Event):
 class Request(_Event):
     purpose: Literal["step", "side", "compaction"]
     model: Listing
-    has_tools: bool
-    max_tokens: int = 0
+    has_tools: bool  # Foldline's
+    other_tools: int = 1
+    closing: bool = False  # the agent has used up its steps, and OpenCode has told it to sum up
+    max_tokens: int = 0  # 0 where OpenCode sends no cap
     fixed: str | None = None  # the system prompt and tools, when they have changed
     revision: str = ""  # of the shape that the bridge holds
 
@@ -52,13 +55,19 @@ class Idle(_Event):
 class Ended(_Event):
     outcome: str
     error: str = ""
-    status: int = 0  # of the response that failed, if it had one
+    overflow: Refusal | None = None  # that failed the turn before the bridge could step in
 
 
 class Refused(_Event):
-    status: int
-    body: str
-    clearing: bool
+    refusal: Refusal
+
+
+class Signed(_Event):
+    """The request's body is covered by a signature, so the bridge cannot add to it."""
+
+
+class Stored(_Event):
+    """The `remember` action is done."""
 
 
 class Slash(_Event):
@@ -73,13 +82,13 @@ class Snapshot(_Event):
     request: dict[str, Any]
 
 
-Event = Hello | Prompt | Request | Tool | Idle | Ended | Refused | Slash | Deleted | Snapshot
+Event = Hello | Prompt | Request | Tool | Idle | Ended | Refused | Signed | Stored | Slash | Deleted | Snapshot
 
 
 class Action(msgspec.Struct):
-    """A call on OpenCode's session API."""
+    """A call on OpenCode's session API. `remember` sets Foldline's key in the session's metadata."""
 
-    call: Literal["compact", "synthetic", "interrupt"]
+    call: Literal["compact", "synthetic", "interrupt", "remember"]
     input: dict[str, Any]
 
 
@@ -90,7 +99,9 @@ class Shape(msgspec.Struct):
     base: str  # the checkpoint that it builds on
     drop: list[str]
     insert: dict[str, list[Message]]  # after the message with this id; "" is the start
-    edits: dict[str, dict[str, str]]  # message id: the new text of its `body`, or of its output at a position
+    # Message id: the new text of its `body`, or of its output at a position. `body:files` or `0:files` says how many
+    # of its images and documents it keeps, if any.
+    edits: dict[str, dict[str, str]]
     checkpoint: dict[str, Any] | None = None  # the result for the compaction that commits it
     adds: bool = False  # only `revision` and `edits` count, on top of the shape that the bridge holds
 
@@ -106,6 +117,8 @@ class Caching(msgspec.Struct):
 class Reply(msgspec.Struct, omit_defaults=True):
     shape: Shape | None = None
     ask: str = ""
+    templated: bool = False  # no user message may follow a result, so what Foldline adds there goes inside the result
+    unprompted: bool = False  # it ends on a user's message only because of Foldline
     max_tokens: int = 0
     caching: Caching | None = None
     hide_tools: list[str] = []
@@ -115,5 +128,6 @@ class Reply(msgspec.Struct, omit_defaults=True):
     text: str = ""  # a tool's result
     error: str = ""  # for a tool, the model's mistake; otherwise why the engine cannot manage the session
     again: bool = False  # send the event again, or the refused request
+    native: bool = False  # Foldline is switched off, so the bridge recovers as it does without an engine
     away: bool = False  # the store is locked: go on with the last shape
     actions: list[Action] = []

@@ -2,13 +2,14 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from foldline.core import prompts
 from foldline.core.engine.protocol import Caching, Shape
 from foldline.core.policy.context import Context
 from foldline.core.policy.tokens import clip
-from foldline.core.policy.transcript import INTACT_TOOLS, STUB, Entry, Kind
+from foldline.core.policy.transcript import INTACT_TOOLS, STUB, Entry, Hidden, Kind, Output, Status, files_within
 from foldline.core.store import records
 from foldline.core.store.checkpoint import Checkpoint
 from foldline.core.store.compose import Composed
@@ -45,11 +46,10 @@ def _edits(session: Session, composed: Composed) -> Edits:
     clipped = [entry for entry in context.entries if any(part.ref in clips for part in entry.parts)] if clips else []
     for entry, passage in _passages(session, composed, clipped):
         texts = {"body": passage.body, **{str(index): call.text for index, call in enumerate(passage.calls())}}
-        edits[entry.id] = {
-            key: _clipped(text, part.ref, clips[part.ref], bool(part.media))
-            for (key, text), part in zip(texts.items(), entry.parts, strict=True)
-            if part.ref in clips
-        }
+        for (key, text), part in zip(texts.items(), entry.parts, strict=True):
+            pruned = isinstance(part, Output) and context.is_pruned(part, entry.step)
+            if part.ref in clips and not (part is entry and entry.is_response) and (context.clears or not pruned):
+                edits.setdefault(entry.id, {}).update(_clipped(key, text, part, clips[part.ref]))
     if not context.clears:
         for entry_id, stubs in _stubs(context):
             edits[entry_id] = edits.get(entry_id, {}) | stubs
@@ -64,19 +64,38 @@ def _stubs(context: Context, after: int = 0) -> Iterator[tuple[str, dict[str, st
             yield entry.id, stubs
 
 
-def _clipped(text: str, ref: str, tokens: int, media: bool) -> str:
-    text = f"{text}\n{prompts.render('media')}" if media else text
-    return clip(text, tokens, prompts.render("clipped", ref=ref.lstrip("+")))
+def _clipped(key: str, text: str, part: Entry | Output, tokens: int) -> dict[str, str]:
+    kept = files_within(part, tokens)
+    if kept < part.files:
+        note = prompts.render("some-media", kept=kept, files=part.files) if kept else prompts.render("media")
+        text = f"{text}\n{note}"
+    if kept:
+        return {key: text, f"{key}:files": str(kept)}
+    return {key: clip(text, tokens, prompts.render("clipped", ref=part.ref.lstrip("+")))}
 
 
 def checkpoint_of(session: Session, edits: Edits) -> dict[str, Any]:
-    """The result of the compaction that commits the session's cuts. The bridge adds the messages."""
+    """The result of the compaction that commits the session's cuts. The bridge adds the messages, as they are sent."""
     cut, context = session.state.cuts[-1], session.context
     refs = {entry.id: (entry.ref, entry.step) for entry in context.entries if entry.id}
-    own = Checkpoint(cut.id, cut.change, cut.blocks, context.hidden, cut.folded_at, session.model.key, refs, edits)
+    own = Checkpoint(
+        cut.id, cut.change, cut.blocks, _once_edited(context, edits), cut.folded_at, session.model.key, refs
+    )
     recent = "\n\n".join(_plain_text(session, {**dict(_stubs(context)), **edits}))
     metadata = {"recent": recent, "foldline": {"format": records.FORMAT, **records.plain(own)}}
     return {"summary": f"Foldline: {cut.note}", "metadata": metadata}
+
+
+def _once_edited(context: Context, edits: Edits) -> Hidden:
+    """What is hidden, once the messages themselves hold the stubs and clips."""
+    shortened = dict(context.hidden.shortened)
+    for entry in context.entries:
+        for key, part in zip(("body", *map(str, range(len(entry.outputs)))), entry.parts, strict=True):
+            if (text := edits.get(entry.id, {}).get(key)) is not None:
+                shortened[part.ref] = Status.PRUNED if text == STUB else Status.CLIPPED
+    # What the guard has shortened since it was restored must not come back whole.
+    again = {ref.lstrip("+") for ref in context.hidden.clips}
+    return replace(context.hidden, clips={}, restored=context.hidden.restored - again, shortened=shortened)
 
 
 def _plain_text(session: Session, edits: Edits) -> Iterator[str]:
@@ -102,6 +121,13 @@ def caching_of(session: Session, pruned_from: Entry | None) -> Caching | None:
 
 def current(session: Session) -> Shape:
     return shape_of(session, Composed(session.context, session.supplied), session.revision)
+
+
+def without(session: Session, messages: list[str]) -> Shape:
+    """For one request only, so it names no revision."""
+    shape = shape_of(session, Composed(session.context, session.supplied), revision="")
+    shape.drop += messages
+    return shape
 
 
 def committing(session: Session) -> Shape:

@@ -33,10 +33,7 @@ def run_slash(session: Session, text: str) -> list[Action]:
         answer = "Foldline: the agent is asked for the summary after this step."
     if working and session.info.parent:  # a note after its last step would cost its parent the answer
         return todo
-    # A handoff's text looks like a final answer, but the work goes on after it.
-    ask = session.state.ask
-    resumes = ask is not None and ask.kind == "handoff" and ask.sent_at is not None and not session.history.woken
-    return [*([actions.marker(session, answer, idle=not working, resumes=resumes)] if answer else []), *todo]
+    return [*todo, *([actions.notice(session, answer, idle=not working)] if answer else [])]
 
 
 def _answer(session: Session, word: str, rest: str, working: bool) -> tuple[str, list[Action]]:
@@ -56,4 +53,4 @@ def _answer(session: Session, word: str, rest: str, working: bool) -> tuple[str,
         commands.start(command)
     if outcome:
         changes.finish(command.id, "done", outcome)
-    return outcome, todo
+    return outcome or session.state.waiting.get(command.id, ""), todo

@@ -3,22 +3,25 @@
 from typing import Any
 
 from foldline.core import prompts
-from foldline.core.engine import actions, asks
+from foldline.core.engine import actions, asks, refusals
 from foldline.core.engine.protocol import Reply, Tool
 from foldline.core.engine.shape import committing
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import fold
 from foldline.core.policy.decide import tail_steps
 from foldline.core.policy.squash import squash_range
-from foldline.core.policy.transcript import Change, label
+from foldline.core.policy.transcript import Change, copy_ref, label
 from foldline.core.store import recall
 from foldline.core.store.checkpoint import Cut
 from foldline.core.store.cuts import folding, new_block, squashing
+from foldline.core.store.database import Row
+from foldline.core.store.passages import Passage, said
 from foldline.core.store.proposals import MAX_SUMMARY_CHARS, chosen_range
 from foldline.core.store.session import Session
 
 
 def run_tool(session: Session, call: Tool) -> Reply:
+    refusals.settle(session, answering=True)
     try:
         if not session.settings.enabled or session.settings.permission == "deny":
             raise FoldlineError(f"{call.name} is switched off. Carry on without it.")
@@ -54,14 +57,22 @@ def _summary(session: Session, call: Tool) -> Reply:
     if not (cuts and cuts[-1].seq == session.history.last_seq and cuts[-1].change in (Change.FOLD, Change.SQUASH)):
         summary, topic = _text(call.input, "summary"), _text(call.input, "topic")
         make = _compress if call.name == "compress" else _squash
-        asks.fulfil(session, make(session, call.input, topic, summary))
+        asks.drop_strays(session)
+        asks.fulfil(session, make(session, call.input, topic, summary, _said_beside(session, row)))
     note, shape = session.state.cuts[-1].note, committing(session)
     shape.drop.append(call.message)
     after = [actions.settled(session)] if session.history.woken else []
     return Reply(shape=shape, text=f"{note}.", actions=[actions.commit(session), *after])
 
 
-def _compress(session: Session, arguments: dict[str, Any], topic: str, summary: str) -> Cut:
+def _said_beside(session: Session, row: Row) -> list[Passage]:
+    """The step that calls the tool is never sent again, but what it told the user must stay in view."""
+    text = "\n".join(part["text"] for part in row.data["content"] if part["type"] == "text").strip()
+    ref = copy_ref(f"s{session.history.step + 1}")
+    return [said(ref, 0, f"foldline:{row.seq}:{ref}", prompts.render("said-beside", text=text))] if text else []
+
+
+def _compress(session: Session, arguments: dict[str, Any], topic: str, summary: str, beside: list[Passage]) -> Cut:
     ask, step = session.state.ask, session.history.step
     if ask and ask.kind == "squash":
         raise FoldlineError("A squash was asked for: call squash, not compress.")
@@ -71,10 +82,10 @@ def _compress(session: Session, arguments: dict[str, Any], topic: str, summary: 
     if span is None:
         raise FoldlineError("There is too little history to fold. Carry on with the task.")
     _check_size(session, summary, span.tokens + session.scale.unexplained)
-    return folding(session, new_block(session, Change.FOLD, span, topic, summary), step + 1)
+    return folding(session, new_block(session, Change.FOLD, span, topic, summary), step + 1, beside)
 
 
-def _squash(session: Session, arguments: dict[str, Any], topic: str, summary: str) -> Cut:
+def _squash(session: Session, arguments: dict[str, Any], topic: str, summary: str, beside: list[Passage]) -> Cut:
     ask, context = session.state.ask, session.context
     if ask and ask.kind != "squash":
         raise FoldlineError("A fold was asked for: call compress, not squash.")
@@ -84,14 +95,10 @@ def _squash(session: Session, arguments: dict[str, Any], topic: str, summary: st
             f'The user chose the range: send from "{label(wanted.start)}", to "{label(wanted.stop - 1)}".'
         )
     _check_size(session, summary, sum(entry.tokens for entry in context.entries[chosen]))
-    return squashing(session, chosen, topic, summary)
+    return squashing(session, chosen, topic, summary, beside)
 
 
 def _check_size(session: Session, summary: str, replaced: int) -> None:
-    """A summary must be shorter than what it replaces; where the user asked for it, it only has to fit."""
-    ask, most = session.state.ask, replaced
-    if ask and ask.command:
-        most += max(session.limits.fold_at - session.scale.size(session.context), 0)
-    if len(summary) > MAX_SUMMARY_CHARS or session.count(summary) >= most:
+    if not asks.is_short_enough(session, summary, replaced):
         words = min(replaced, MAX_SUMMARY_CHARS // 4) // 4
         raise FoldlineError(f"Nothing was hidden: the summary is too long. Call again with at most {words} words.")

@@ -20,6 +20,7 @@ from foldline.core.policy.transcript import (
     Kind,
     Output,
     Status,
+    files_within,
 )
 
 
@@ -67,6 +68,7 @@ class Context:
         self.tokens = 0
         self.block_tokens = 0
         self.output_tokens = 0
+        self.files = 0  # images and documents
         self.stale = Stale()
         self.history_rent = 0  # the tokens that only a fold can remove, summed over every request that carried them
         self._savings = 0  # that pruning every step would free
@@ -92,6 +94,17 @@ class Context:
         self.offsets.append(self.tokens)
         self.tokens += tokens
         self.output_tokens += outputs
+        self.files += self._files_in(entry)
+
+    def _files_in(self, entry: Entry) -> int:
+        files = self.files_shown(entry, entry) if entry.files else 0
+        for output in entry.outputs:
+            if output.files:
+                files += self.files_shown(entry, output)
+        return files
+
+    def files_shown(self, entry: Entry, part: Entry | Output) -> int:
+        return files_within(part, self.shown(part, entry.step) if isinstance(part, Output) else self.body(entry))
 
     def _age(self, entry: Entry, body: int, tokens: int) -> None:
         saving = self.saving(entry)
@@ -123,6 +136,7 @@ class Context:
         after.entries, after.offsets, after.steps = self.entries[:start], self.offsets[:start], self.steps[:steps]
         after.tokens -= self.tokens_from(start)
         after.output_tokens -= sum(self.shown(output, entry.step) for entry in rest for output in entry.outputs)
+        after.files -= sum(map(self._files_in, rest))
         after.stale, after.anchor, after._savings, after._recent = Stale(), None, 0, deque()
         for entry in rest:
             after.append(entry)
@@ -135,7 +149,7 @@ class Context:
         for index, (old, new, old_end, new_end) in enumerate(
             zip(self.entries[:within], other.entries, *ends, strict=False)
         ):
-            if old_end != new_end or (old is not new and (old.ref, old.label) != (new.ref, new.label)):
+            if old_end != new_end or (old is not new and (old.ref, old.digest) != (new.ref, new.digest)):
                 return index
         return len(other.entries) if len(other.entries) < within else None
 
@@ -166,7 +180,9 @@ class Context:
         return self.hidden.clips.get(output.ref, output.tokens)
 
     def body(self, entry: Entry) -> int:
-        return self.hidden.clips.get(entry.ref, entry.tokens)
+        """A response is sent as the model made it, or not at all: the model would imitate a shortened one."""
+        clips = self.hidden.clips
+        return clips[entry.ref] if entry.ref in clips and not entry.is_response else entry.tokens
 
     def saving(self, entry: Entry) -> int:
         """What pruning this step would free."""
@@ -180,7 +196,9 @@ class Context:
         ref = (output or entry).ref
         if output and self.is_pruned(output, entry.step):
             return Status.PRUNED
-        if ref in self.hidden.clips:
+        if ref in self.hidden.shortened:
+            return self.hidden.shortened[ref]
+        if ref in self.hidden.clips and (output or not entry.is_response):
             return Status.CLIPPED
         if output is None:
             return Status.PINNED if ref.lstrip("+") in self.hidden.pinned else Status.VERBATIM
@@ -194,6 +212,11 @@ class Context:
     def recent_sizes(self) -> list[int]:
         """Tokens of each of the newest steps."""
         return [recent.tokens for recent in self._recent]
+
+    @property
+    def answered(self) -> bool:
+        """Whether it ends on a reply to the user, which leaves the model nothing to go on from."""
+        return bool(self.entries) and self.entries[-1].is_response and not self.entries[-1].outputs
 
     @property
     def last_step(self) -> int:

@@ -44,8 +44,7 @@ def summary_tokens(model: Model, usual: int = SUMMARY_TOKENS) -> int:
 
 def decide(context: Context, scale: Scale, model: Model, settings: Settings, moment: Moment) -> Decision:
     bounds, size = limits(context, scale, model, settings), scale.size(context)
-    # On a local server a prune only adds prefill.
-    prune = None if model.local else plan_prune(context, model.tariff, moment.idle)
+    prune = plan_prune(context, model.tariff, moment.idle) if model.prunes else None
     folding = False
     if settings.auto and moment.may_fold and not moment.asking:
         folding = _fold_due(context, scale, model, settings, bounds)
@@ -55,7 +54,7 @@ def decide(context: Context, scale: Scale, model: Model, settings: Settings, mom
         folding = folding or _lean_point(context, scale, model, settings, bounds) <= size
     if (folding or moment.asking) and prune and prune.reason is not Reason.CACHE_EXPIRED:
         prune = None  # the summary is cheapest from a warm cache
-    if size + ASK_TOKENS <= bounds.ceiling:
+    if size + ASK_TOKENS <= bounds.ceiling and context.files <= bounds.files:
         return Decision(prune, None, folding)
     rest = context.pruned(prune.through) if prune else context
     return Decision(prune, plan_rescue(rest, scale, bounds, folding or moment.asking), folding)
@@ -78,7 +77,7 @@ def _fold_due(context: Context, scale: Scale, model: Model, settings: Settings, 
 def _lean_point(context: Context, scale: Scale, model: Model, settings: Settings, bounds: Limits) -> float:
     """The size at which `lean` folds. It is at or below the present size only when that fold is due."""
     room = bounds.fold_at - scale.overhead
-    if settings.profile != "lean" or not model.tariff.read or room <= 0:
+    if settings.profile != "lean" or not model.prunes or room <= 0:
         return math.inf
     span = fold.span(context, tail_steps(model, settings))
     freed = span.tokens * scale.ratio if span else 0

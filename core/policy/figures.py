@@ -53,7 +53,7 @@ def figures(context: Context, scale: Scale, model: Model, settings: Settings, ex
     """`exact` is the same context counted by a real tokenizer. It sharpens the parts and never changes the total."""
     size, bounds, tariff = scale.size(context), profile_limits(context, scale, model, settings), model.tariff
     parts = _parts(exact or context, size, min(scale.overhead, size))
-    stale = 0 if model.local else round(context.stale.tokens * scale.ratio)
+    stale = round(context.stale.tokens * scale.ratio) if model.prunes else 0
     pace = sum(context.recent_sizes) * scale.ratio / max(len(context.recent_sizes), 1)
     tail = min(tail_steps(model, settings), len(context.steps))
     span = fold.span(context, tail)

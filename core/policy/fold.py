@@ -1,10 +1,10 @@
 """What a fold covers, and what it leaves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from foldline.core.policy.context import Context
-from foldline.core.policy.transcript import Block, Change, Entry, Hidden, Kind
+from foldline.core.policy.transcript import PLAN_MODE, Block, Change, Entry, Hidden, Kind
 
 COOLDOWN = 3  # responses after a fold in which no automatic one comes
 _REPLACED = (Kind.BLOCK, Kind.FRAME, Kind.OWN)  # by every cut
@@ -41,11 +41,14 @@ def superseded(blocks: Sequence[Block], origin: Change) -> list[Block]:
 def split(entries: Sequence[Entry], pinned: frozenset[str], last_step: int) -> tuple[list[Entry], list[Entry]]:
     """The entries that a cut after `last_step` covers, and those that stay verbatim."""
     request = next((entry for entry in reversed(entries) if entry.kind is Kind.USER), None)
+    mode = next((entry for entry in reversed(entries) if entry.rules and entry.rules[0][0] == PLAN_MODE), None)
     covered: list[Entry] = []
     kept: list[Entry] = []
     for entry in entries:
         if entry.kind not in _REPLACED:
-            stays = entry is request or (entry.kind is not Kind.STEP and entry.ref.lstrip("+") in pinned)
+            stays = (
+                entry is request or entry is mode or (entry.kind is not Kind.STEP and entry.ref.lstrip("+") in pinned)
+            )
             (covered if _order(entry) <= (last_step, False) and not stays else kept).append(entry)
     return covered, kept
 
@@ -62,7 +65,9 @@ def _order(entry: Entry) -> tuple[int, bool]:
     return entry.step, entry.kind is not Kind.STEP
 
 
-def _still_hidden(hidden: Hidden, kept: Iterable[Entry]) -> Hidden:
+def _still_hidden(hidden: Hidden, kept: Sequence[Entry]) -> Hidden:
     refs = {part.ref.lstrip("+") for entry in kept for part in entry.parts}
     clips = {ref: tokens for ref, tokens in hidden.clips.items() if ref.lstrip("+") in refs}
-    return replace(hidden, clips=clips, restored=hidden.restored & refs)
+    exact = {part.ref for entry in kept for part in entry.parts}
+    shortened = {ref: status for ref, status in hidden.shortened.items() if ref in exact}
+    return replace(hidden, clips=clips, restored=hidden.restored & refs, shortened=shortened)

@@ -3,14 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import IntEnum
 
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
 from foldline.core.policy.size import ASK_TOKENS, Limits, Scale
-from foldline.core.policy.transcript import Change, Entry, Hidden, Kind, Output
+from foldline.core.policy.transcript import PROVIDER_CHECKPOINT, Change, Entry, Hidden, Kind, Output, size_with_files
 
 _SMALLEST_CLIP = 48  # room for the note that says how to recall the rest
-_MEDIA_NOTE = 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,35 +28,73 @@ class Rescue:
     actions: tuple[str, ...]
 
 
+class _Worth(IntEnum):
+    """How much it hurts to lose an image or a document."""
+
+    SEEN = 0
+    UNSEEN = 1
+    ASKED_FOR = 2  # it is pinned, or in the user's latest request
+
+
 def plan_rescue(context: Context, scale: Scale, limits: Limits, asking: bool) -> Rescue | None:
     """`asking`: this request also asks the model for a summary, which is better than a mechanical block."""
+    rest, shed = _limit_files(context, limits.files), None
     ceiling = limits.ceiling - (ASK_TOKENS if asking else 0)
-    room = ceiling - scale.overhead
-    if scale.size(context) <= ceiling or room <= 0:
-        return None
-    # Well under the ceiling, or the guard would break the cache again at the next step.
-    target = scale.overhead + round(room * (0.75 if asking else 0.6))
-    trimmed = _trim(context, scale, target, room)
-    if scale.size(trimmed) <= (ceiling if asking else target):
-        return Rescue(trimmed.hidden, None, _actions(context, trimmed.hidden, None))
-    pruned = context.pruned(context.stale.through)
-    shed = _shed(pruned, scale, target, budget=min(room // 6, 6_000))
-    if shed:
-        scale = replace(scale, unexplained=0)
-    rest = _trim(_after(pruned, shed) if shed else pruned, scale, target, room)
-    if scale.size(rest) > (target + ceiling) // 2:
-        rest = _clip(rest, scale, (target + ceiling) // 2, _SMALLEST_CLIP, everything=True)
-    if scale.size(rest) > ceiling:
-        rest = _clip(rest, scale, ceiling, _SMALLEST_CLIP, everything=True, pins=True)
+    if scale.overhead < ceiling < scale.size(rest):
+        rest, shed = _fit(rest, scale, ceiling, asking, limits.spares_request)
     if shed is None and rest.hidden == context.hidden:
         return None
     return Rescue(rest.hidden, shed, _actions(context, rest.hidden, shed))
 
 
+def _fit(
+    context: Context, scale: Scale, ceiling: int, asking: bool, spares_request: bool
+) -> tuple[Context, Shed | None]:
+    room = ceiling - scale.overhead
+    # Well under the ceiling, or the guard would break the cache again at the next step.
+    target = scale.overhead + round(room * (0.75 if asking else 0.6))
+    if not spares_request:
+        context = _clip_hopeless_request(context, scale, room)
+    trimmed = _trim(context, scale, target, room)
+    if scale.size(trimmed) <= (ceiling if asking else target):
+        return trimmed, None
+    pruned = context.pruned(context.stale.through)
+    shed = _shed(pruned, scale, target, budget=min(room // 6, 6_000))
+    scale = replace(scale, unexplained=0) if shed else scale
+    rest = _trim(_after(pruned, shed) if shed else pruned, scale, target, room)
+    newest = rest.entries[rest.steps[-1]] if rest.steps else None
+    bulky = newest is not None and newest.tokens * scale.factor(newest.step) > room / 2
+    if bulky and scale.size(rest) > ceiling and (everything := fold.span(pruned, tail=0)):
+        shed = Shed(everything, min(room // 6, 6_000))
+        rest = _trim(_after(pruned, shed), scale, target, room)
+    return _squeeze(rest, scale, (target + ceiling) // 2, ceiling, spares_request), shed
+
+
 def _trim(context: Context, scale: Scale, target: int, room: int) -> Context:
+    """What costs the model only old detail."""
     context = _prune_early(context, scale, target)
     context = _clip(context, scale, target, smallest=max(room // 24, _SMALLEST_CLIP))
-    return _drop_media(context, scale, target)
+    return _drop_files(context, scale, target, _Worth.SEEN)
+
+
+def _squeeze(context: Context, scale: Scale, target: int, ceiling: int, spares_request: bool) -> Context:
+    """What is left when no more history can go: blocks and messages, new images, then pins and the request."""
+    # New images count as old at the next step, so no text is given up for them.
+    unseen = scale.size(context) - scale.size(_drop_files(context, scale, 0, _Worth.UNSEEN))
+    context = _clip(context, scale, target + unseen, _SMALLEST_CLIP, messages=True)
+    context = _drop_files(context, scale, ceiling, _Worth.UNSEEN)
+    context = _clip(context, scale, ceiling, _SMALLEST_CLIP, messages=True)
+    spared = context.request if spares_request else None
+    context = _drop_files(context, scale, ceiling, _Worth.ASKED_FOR, spared)
+    return _clip(context, scale, ceiling, _SMALLEST_CLIP, messages=True, pins=True, spared=spared)
+
+
+def _clip_hopeless_request(context: Context, scale: Scale, room: int) -> Context:
+    """One that would not fit even alone goes first, so that nothing else is given up for it."""
+    request = context.request
+    if request is None or context.body(request) * scale.factor(request.step) <= room:
+        return context
+    return _with_clips(context, {request.ref: max(round(room / 2 / scale.factor(request.step)), _SMALLEST_CLIP)})
 
 
 def _prune_early(context: Context, scale: Scale, target: int) -> Context:
@@ -73,17 +111,28 @@ def _prune_early(context: Context, scale: Scale, target: int) -> Context:
 
 
 def _parts(context: Context) -> Iterator[tuple[Entry, Entry | Output, int]]:
+    """All that can be shortened, each with its entry and its present size."""
     for entry in context.entries:
-        if entry.id:
+        if entry.id not in ("", PROVIDER_CHECKPOINT) and not entry.is_response:
             yield entry, entry, context.body(entry)
         for output in entry.outputs:
             yield entry, output, context.shown(output, entry.step)
 
 
+def _asked_for(context: Context, part: Entry | Output) -> bool:
+    return part is context.request or part.ref.lstrip("+") in context.hidden.pinned
+
+
 def _clip(
-    context: Context, scale: Scale, target: int, smallest: int, everything: bool = False, pins: bool = False
+    context: Context,
+    scale: Scale,
+    target: int,
+    smallest: int,
+    messages: bool = False,
+    pins: bool = False,
+    spared: Entry | None = None,
 ) -> Context:
-    """Cuts the largest parts down to one common size. The user's request and pins go only with `pins`."""
+    """Cuts the largest outputs down to one common size. The user's request and pins go only with `pins`."""
     excess = scale.size(context) - target
     if excess <= 0:
         return context
@@ -91,8 +140,10 @@ def _clip(
         (part.ref, tokens, scale.factor(entry.step))
         for entry, part, tokens in _parts(context)
         if tokens > smallest
-        and (everything or (part is not entry and not part.media))
-        and (pins or (part is not context.request and part.ref.lstrip("+") not in context.hidden.pinned))
+        and (messages or part is not entry)
+        and (pins or not _asked_for(context, part))
+        and part is not spared
+        and not (part.files and context.files_shown(entry, part))
     ]
 
     def too_little(cap: int) -> bool:
@@ -103,29 +154,40 @@ def _clip(
     return _with_clips(context, {ref: cap for ref, tokens, _ in parts if tokens > cap})
 
 
-def _drop_media(context: Context, scale: Scale, target: int) -> Context:
+def _files(context: Context, most: _Worth, spared: Entry | None = None) -> Iterator[tuple[Entry, Entry | Output, int]]:
+    """One item for each image or document, in the order in which they go: its part, and how many that then has left."""
+
+    def worth(entry: Entry, part: Entry | Output) -> _Worth:
+        if _asked_for(context, part):
+            return _Worth.ASKED_FOR
+        return _Worth.SEEN if entry.step < context.last_step else _Worth.UNSEEN
+
+    holders = [(entry, part) for entry, part, _ in (_parts(context) if context.files else ()) if part.files]
+    for entry, part in sorted(holders, key=lambda holder: worth(*holder)):
+        if worth(entry, part) <= most and part is not spared:
+            yield from ((entry, part, left) for left in reversed(range(context.files_shown(entry, part))))
+
+
+def _drop_files(context: Context, scale: Scale, target: int, most: _Worth, spared: Entry | None = None) -> Context:
     excess: float = scale.size(context) - target
-    clips = {}
-    for entry, part, tokens in _parts(context):
-        if excess <= 0 or entry.step >= context.last_step:
+    clips: dict[str, int] = {}
+    for entry, part, left in _files(context, most, spared):
+        if excess <= 0:
             break
-        text = _text_only(part)
-        if part.media and tokens > text and part is not context.request and part.ref not in context.hidden.pinned:
-            clips[part.ref] = text
-            excess -= (tokens - text) * scale.factor(entry.step)
+        before = clips.get(part.ref, context.hidden.clips.get(part.ref, part.tokens))
+        clips[part.ref] = size_with_files(part, left)
+        excess -= (before - clips[part.ref]) * scale.factor(entry.step)
     return _with_clips(context, clips)
 
 
-def plan_media_drop(context: Context) -> Rescue | None:
-    """For a limit in bytes: all older media, or else the newest too."""
-    media = [(entry, part) for entry, part, _ in _parts(context) if part.media and part.ref not in context.hidden.clips]
-    older = [pair for pair in media if pair[0].step < context.last_step]
-    hidden = _with_clips(context, {part.ref: _text_only(part) for _, part in older or media}).hidden
-    return Rescue(hidden, None, _actions(context, hidden, None)) if media else None
-
-
-def _text_only(part: Entry | Output) -> int:
-    return part.tokens - part.media + _MEDIA_NOTE
+def _limit_files(context: Context, limit: float) -> Context:
+    """Old ones go down to half of the limit, or each new one would break the cache."""
+    if context.files <= limit:
+        return context
+    for most, goal in ((_Worth.SEEN, limit // 2), (_Worth.ASKED_FOR, limit)):
+        surplus = list(_files(context, most))[: max(context.files - int(goal), 0)]
+        context = _with_clips(context, {part.ref: size_with_files(part, left) for _, part, left in surplus})
+    return context
 
 
 def _with_clips(context: Context, clips: dict[str, int]) -> Context:

@@ -9,7 +9,11 @@ from foldline.core.policy.settings import LocalModels
 
 ASSUMED_WINDOW = 131_072
 MINUTE, HOUR = 60, 3_600
-_CLAUDE_VERSION = re.compile(r"(?:opus|sonnet|haiku|fable|mythos)-(\d{1,2})(?:[.-](\d{1,2}))?(?!\d)")
+_CLAUDE_VERSION = re.compile(r"(?:claude|opus|sonnet|haiku|fable|mythos)-(\d{1,2})(?:[.-](\d{1,2}))?(?!\d)")
+# A provider may put a maker or a region before the name, as in `openai/gpt-5` or `us.anthropic.claude-opus-5-5`.
+_FAMILY = re.compile(r"(?:^|[/.:-])(claude|gpt(?=-\d)|gemini|deepseek)(?![a-z])")
+_LIFETIMES = {"claude": 5 * MINUTE, "gpt": 30 * MINUTE, "deepseek": 12 * HOUR}
+_NO_CHAT_TEMPLATE = ("claude", "gpt", "gemini")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,17 @@ class Listing:
     catalogued: bool = False
     learnt_limit: int = 0
     refuses_clearing: bool = False
+    model_id: str = ""  # what the provider calls it. The key may be the user's alias
+    replays: bool = False  # its provider starts over, and replays the history as flat text, after any change to it
+
+    @property
+    def name(self) -> str:
+        return (self.model_id or self.key.partition("/")[2]).lower()
+
+    @property
+    def family(self) -> str:
+        found = _FAMILY.search(self.name)
+        return found[1] if found else ""
 
     @property
     def assumed(self) -> bool:
@@ -62,6 +77,16 @@ class Model:
     local: bool = False
     anthropic_api: bool = False
     clears: bool = False  # outputs are cleared by the server, since a stub would cost the thinking after it
+    replays: bool = False
+    # A chat template may refuse a user message after a tool's result, or print the whole turn before it anew.
+    templated: bool = True
+    files: float = math.inf  # the most images and documents that one request may hold
+    refused: bool = False  # the provider has just refused a larger request, so the window is no mere estimate
+
+    @property
+    def prunes(self) -> bool:
+        """Whether a prune can pay for itself. On a local server it only adds prefill."""
+        return not self.local and not self.replays
 
 
 def describe(listing: Listing, local_models: LocalModels) -> Model:
@@ -75,12 +100,14 @@ def describe(listing: Listing, local_models: LocalModels) -> Model:
         assumed=listing.assumed,
         local=local,
         anthropic_api=listing.anthropic_api,
-        clears=listing.anthropic_api and _binds_thinking(listing.key) and not listing.refuses_clearing,
+        clears=listing.anthropic_api and _binds_thinking(listing.name) and not listing.refuses_clearing,
+        replays=listing.replays,
+        templated=local or not (listing.replays or listing.family in _NO_CHAT_TEMPLATE),
     )
 
 
-def _binds_thinking(key: str) -> bool:
-    version = _CLAUDE_VERSION.search(key.lower())
+def _binds_thinking(name: str) -> bool:
+    version = _CLAUDE_VERSION.search(name)
     return version is not None and (int(version[1]), int(version[2] or 0)) >= (5, 1)
 
 
@@ -95,15 +122,7 @@ def _tariff(listing: Listing, local: bool) -> Tariff:
         output=(listing.output_price or 5 * price) * unit,
         read=(listing.read_price or 0.1 * price) * unit,
         write=max(listing.write_price, price) * unit,
-        lifetime=listing.cache_seconds or _lifetime(listing.key.lower()),
+        lifetime=listing.cache_seconds or _LIFETIMES.get(listing.family, HOUR),
         anchored=listing.anthropic_api,
         priced=priced,
     )
-
-
-def _lifetime(key: str) -> float:
-    if "claude" in key or key.startswith("anthropic/"):
-        return 5 * MINUTE
-    if "gpt-" in key or key.startswith("openai/"):
-        return 30 * MINUTE
-    return 12 * HOUR if "deepseek" in key else HOUR

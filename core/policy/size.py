@@ -1,5 +1,6 @@
 """How large the next request is, and how large it may be."""
 
+import math
 from bisect import bisect_left
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from foldline.core.policy.settings import Settings
 
 ASK_TOKENS = 700  # Foldline's own request to the model
 USUAL_FIXED = 8_000  # OpenCode's system prompt and tools, where nothing tells their size
+MOST_OVERESTIMATE = 1.5  # of text that the provider has not counted
 _MAX_RATIO = 1.5
 _MIN_RATIO = 0.25  # below this, a provider is leaving cached tokens out of its count
 
@@ -37,25 +39,31 @@ class Scale:
     unexplained: int = 0  # reported tokens that no text accounts for, such as encrypted reasoning
     counted_before: int = 0  # the provider has counted what precedes this step
     counted_estimate: int = 0  # and this was the estimate of it
+    tokenized: float = 1  # a real tokenizer's count of the rest, as a share of its estimate
 
     @classmethod
     def calibrated(cls, fixed: int, reading: Reading | None, model: str, checkpoint: str) -> "Scale":
-        if reading is None or reading.model != model:
+        if reading is None:
             return cls(fixed)
         ratio = min(reading.reported / reading.estimate, _MAX_RATIO)
+        if reading.model != model:  # another model's count is still nearer than none
+            return cls(fixed, ratio, counted_before=reading.step)
         unexplained = round(reading.reported - ratio * reading.estimate) if reading.checkpoint == checkpoint else 0
         return cls(fixed, ratio, unexplained, reading.step, reading.estimate)
 
     def factor(self, step: int) -> float:
         """What the provider has not counted yet may be denser than the rest, so it is never scaled down."""
-        return self.ratio if step < self.counted_before else max(self.ratio, 1)
+        return self.ratio if step < self.counted_before else max(self.ratio, 1) * self.tokenized
 
     @property
     def overhead(self) -> int:
         return round(self.fixed * self.ratio)
 
+    def first_uncounted(self, context: Context) -> int:
+        return bisect_left(context.entries, self.counted_before, key=lambda entry: entry.step)
+
     def _new(self, context: Context) -> int:
-        return context.tokens_from(bisect_left(context.entries, self.counted_before, key=lambda entry: entry.step))
+        return context.tokens_from(self.first_uncounted(context))
 
     def counted(self, context: Context) -> bool:
         """Whether nothing that the provider counted has changed since."""
@@ -64,7 +72,7 @@ class Scale:
     def size(self, context: Context) -> int:
         new = self._new(context)
         counted = self.fixed + context.tokens - new
-        return round(counted * self.ratio + new * max(self.ratio, 1)) + self.unexplained
+        return round(counted * self.ratio + new * self.factor(self.counted_before)) + self.unexplained
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +81,12 @@ class Limits:
     ceiling: int  # the largest request that leaves room for the answer; past it, the guard acts
     fold_at: int
     wanted: int  # where the settings alone put the fold
+    files: float = math.inf
+    spares_request: bool = False  # only an estimate says that the user's latest request is too large
+    doubt: int = 0  # by how much that estimate may be too high, where the request fills most of the window
 
     def answer_room(self, size: int) -> int:
-        return max(self.window - size - self.window // 100, 1_024)
+        return max(self.window + self.doubt - size - self.window // 100, 1_024)
 
 
 def limits(context: Context, scale: Scale, model: Model, settings: Settings) -> Limits:
@@ -88,4 +99,12 @@ def limits(context: Context, scale: Scale, model: Model, settings: Settings) -> 
         round(window * (settings.local.threshold / 100 if model.local else settings.ratio)), settings.threshold
     )
     # No fold gets under a threshold that the system prompt alone exceeds.
-    return Limits(window, ceiling, min(wanted, last_point) if wanted > overhead else last_point, wanted)
+    fold_at = min(wanted, last_point) if wanted > overhead else last_point
+    request = context.request
+    if request is None or request.step < scale.counted_before or model.refused:
+        return Limits(window, ceiling, fold_at, wanted, model.files)
+    estimated = context.body(request) * scale.factor(request.step)
+    least = estimated / MOST_OVERESTIMATE
+    might_fit = overhead + least <= window
+    doubt = round(estimated - least) if might_fit and estimated > (ceiling - overhead) / 2 else 0
+    return Limits(window, ceiling + doubt, fold_at, wanted, model.files, might_fit, doubt)

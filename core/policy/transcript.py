@@ -4,13 +4,17 @@ A ref names one thing for as long as the session lives, through forks and export
 `s12` the twelfth response, `s12.2` its second output, `n4` any other message, and `b0` the oldest block.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 STUB = "[Output pruned to save context.]"
 STUB_TOKENS = 10
+FILES_NOTE_TOKENS = 40  # of the note that stands for images and documents that were removed
 FRESH_STEPS = 10
+PLAN_MODE = "Plan mode"  # the subject of OpenCode's reminders about that mode
+PROVIDER_CHECKPOINT = "provider-checkpoint"  # the id of the entry for one, whose messages have no id in common
 OWN_TOOLS = frozenset({"compress", "squash"})
 INTACT_TOOLS = frozenset(
     {"edit", "multiedit", "patch", "apply_patch", "write", "subagent", "task", "skill", "question"}
@@ -77,6 +81,13 @@ class Entry:
     id: str = ""  # of its message in the request
     label: str = ""
     files: int = 0  # how many images or documents it holds, without those of its outputs
+    digest: int = 0  # of the text of a block or a copy, which can change while its ref and size do not
+    # For a note in which OpenCode gives the model rules: each one's subject, such as a file, and a digest of it.
+    rules: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def is_response(self) -> bool:
+        return self.kind in (Kind.STEP, Kind.OWN)
 
     @property
     def parts(self) -> "tuple[Entry | Output, ...]":
@@ -115,6 +126,18 @@ class Hidden:
     clips: Mapping[str, int] = field(default_factory=dict)  # ref: the tokens that it keeps
     pinned: frozenset[str] = frozenset()
     restored: frozenset[str] = frozenset()
+    shortened: Mapping[str, Status] = field(default_factory=dict)  # ref: why its checkpoint holds only a part of it
+
+
+def files_within(part: Entry | Output, tokens: int) -> int:
+    """A clip keeps the text first, then as many images and documents as `tokens` has room for."""
+    if tokens >= part.tokens or not part.media:
+        return part.files
+    return max(tokens - size_with_files(part, 0), 0) * part.files // part.media
+
+
+def size_with_files(part: Entry | Output, files: int) -> int:
+    return part.tokens - part.media + FILES_NOTE_TOKENS + math.ceil(part.media * files / part.files)
 
 
 def label(index: int) -> str:

@@ -8,6 +8,7 @@ from foldline import __version__
 from foldline.core.policy.transcript import Entry
 from foldline.core.store import records
 from foldline.core.store.journal import sessions_dir
+from foldline.core.store.owner import Owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,8 +20,7 @@ class Bookmark:
     seqs: list[int]
     counts: dict[str, int]
     last_response: int
-    last_input: int
-    woken: bool
+    owner: Owner
     version: str = __version__  # whose estimates the entries hold
 
 

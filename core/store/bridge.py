@@ -11,7 +11,19 @@ from typing import Any
 FILE_NAME = "foldline.js"
 _PACKAGE = Path(__file__).parents[2]
 # In dependency order. OpenCode reloads a changed plugin file but not what it imports, so they are joined into one.
-_MODULES = ("place.js", "engine.js", "host.js", "shape.js", "anthropic.js", "request.js", "plugin.js")
+_MODULES = (
+    "place.js",
+    "engine.js",
+    "host.js",
+    "shape.js",
+    "join.js",
+    "anthropic.js",
+    "fallback.js",
+    "request.js",
+    "verdict.js",
+    "refusals.js",
+    "plugin.js",
+)
 _LOCAL_IMPORT = re.compile(r'^import .* from "\./.*"\n', re.MULTILINE)
 _STAMP = re.compile(r"^const INSTALL = (\{.*\})$", re.MULTILINE)
 

@@ -8,7 +8,7 @@ from typing import Any
 from foldline.core import prompts
 from foldline.core.policy.fold import Span
 from foldline.core.policy.transcript import Block, Change, Hidden, label
-from foldline.core.store import records
+from foldline.core.store import bridge, records
 from foldline.core.store.database import END, Database, Row
 from foldline.core.store.passages import Message, Passage, said
 
@@ -26,12 +26,13 @@ class Checkpoint:
     folded_at: int  # the response after which the newest fold came
     model: str  # whose reasoning signatures the messages hold
     refs: dict[str, tuple[str, int]]  # message id: its ref and step
-    edits: dict[str, dict[str, str]] = field(default_factory=dict)  # for a bridge that has no engine
     messages: list[Message] = field(default_factory=list)  # blocks, pins, latest request and tail, filled by the bridge
 
     def passages(self, last_step: int) -> Iterator[Passage]:
         groups: list[list[Message]] = []
         for message in self.messages:
+            if [part.get("text") for part in message["content"]] == [bridge.texts()["marker"]]:
+                continue  # the bridge keeps one where two responses would otherwise meet
             if message["role"] == "tool" and groups:
                 groups[-1].append(message)
             else:

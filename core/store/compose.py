@@ -1,17 +1,15 @@
 """Puts rows, marks and waiting cuts together into the context of the next request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from foldline.core import prompts
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
-from foldline.core.policy.transcript import Entry, Hidden, Kind, copy_ref
+from foldline.core.policy.transcript import Entry, Hidden, copy_ref
 from foldline.core.store.checkpoint import Cut, block_passages
 from foldline.core.store.history import History
 from foldline.core.store.journal import Mark
 from foldline.core.store.legacy import Adopted
-from foldline.core.store.originals import Original
 from foldline.core.store.passages import Counter, Passage, said
 
 
@@ -27,13 +25,8 @@ class Sources:
     adopted: Adopted | None
     empty: Context  # carries the options
     count: Counter
-    original: Callable[[str], Original]
+    copy: Callable[[str, int, int], Passage]  # of a ref, for a step and a row
     has_row: Callable[[int], bool]
-
-
-def copy_of(original: Original, step: int, seq: int) -> Passage:
-    text = prompts.render("copy", what=original.heading, text=original.text)
-    return said(copy_ref(original.ref), step, f"foldline:{seq}:{copy_ref(original.ref)}", text)
 
 
 def compose(sources: Sources, marks: Sequence[Mark], cuts: Sequence[Cut]) -> Composed:
@@ -57,7 +50,17 @@ def compose(sources: Sources, marks: Sequence[Mark], cuts: Sequence[Cut]) -> Com
         entries, hidden = fold.cut(entries, hidden, cut.last_step, head)
         blocks = cut.blocks
     hidden = _hide(hidden, [mark for _, mark in live])
-    return Composed(sources.empty.rebuilt(entries, blocks, hidden), supplied)
+    return Composed(sources.empty.rebuilt(_without_repeated_rules(entries), blocks, hidden), supplied)
+
+
+def _without_repeated_rules(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """The repeat is what goes, so that the cache holds."""
+    known: dict[str, int] = {}
+    for entry in entries:
+        if entry.rules and all(known.get(subject) == digest for subject, digest in entry.rules):
+            continue
+        known.update(entry.rules)
+        yield entry
 
 
 def _entries(sources: Sources, marks: Sequence[Mark], supply: Callable[[Passage], Entry]) -> list[Entry]:
@@ -74,7 +77,7 @@ def _entries(sources: Sources, marks: Sequence[Mark], supply: Callable[[Passage]
     if not dropped and not adopted:
         return history.entries
     placed = [(history.seq_of[entry.ref], entry) for entry in history.entries if entry.ref not in dropped]
-    placed += ((mark.seq, supply(copy_of(sources.original(ref), mark.step, mark.seq))) for ref, mark in copies.items())
+    placed += ((mark.seq, supply(sources.copy(ref, mark.step, mark.seq))) for ref, mark in copies.items())
     if adopted:
         placed += ((-1, supply(passage)) for passage in block_passages(adopted.blocks, "legacy"))
         for entry in history.entries:
@@ -98,6 +101,9 @@ def _hide(hidden: Hidden, marks: Sequence[Mark]) -> Hidden:
         elif mark.kind == "restore":
             clips = {ref: tokens for ref, tokens in hidden.clips.items() if ref.lstrip("+") != mark.ref}
             hidden = replace(hidden, restored=hidden.restored | {mark.ref}, clips=clips)
+        elif mark.kind == "copy":  # a new copy is whole
+            shortened = {ref: status for ref, status in hidden.shortened.items() if ref != copy_ref(mark.ref)}
+            hidden = replace(hidden, shortened=shortened)
     return hidden
 
 
@@ -108,10 +114,11 @@ def missing(context: Context) -> list[str]:
         return []
     present = set()
     for entry in context.entries:
-        present.add(entry.ref.lstrip("+") if entry.kind is Kind.COPY else entry.ref)
+        present.add(entry.ref)
         for output in entry.outputs:
             if not context.is_pruned(output, entry.step):
                 present.add(output.ref)
             elif context.spares(output):
                 wanted.add(output.ref)
-    return sorted(wanted - present)
+    present -= {ref for ref in context.hidden.shortened if ref.lstrip("+") in context.hidden.restored}
+    return sorted(wanted - {ref.lstrip("+") for ref in present})

@@ -8,7 +8,7 @@ from foldline.core.policy.fold import Span, superseded
 from foldline.core.policy.transcript import Block, Change, label
 from foldline.core.policy.wording import one_line
 from foldline.core.store.checkpoint import Cut, block_passages, new_id, steps_of
-from foldline.core.store.compose import copy_of, missing
+from foldline.core.store.compose import missing
 from foldline.core.store.passages import Passage
 from foldline.core.store.session import Session
 
@@ -31,7 +31,7 @@ def make_cut(
     if not session.context.hidden.pinned:
         return cut
     pins = missing(session.compose(cuts=[cut]).context)
-    return replace(cut, head=(*head, *(copy_of(session.original(ref), 0, cut.seq) for ref in pins)))
+    return replace(cut, head=(*head, *(session.copy(ref, 0, cut.seq) for ref in pins)))
 
 
 def folding(session: Session, block: Block, answered_at: int | None = None, extra: Sequence[Passage] = ()) -> Cut:
@@ -51,7 +51,7 @@ def new_block(session: Session, origin: Change, span: Span, topic: str, summary:
     return Block(new_id(), one_line(topic), summary, origin, time.time(), span.first_step, span.last_step, before)
 
 
-def squashing(session: Session, chosen: slice, topic: str, summary: str) -> Cut:
+def squashing(session: Session, chosen: slice, topic: str, summary: str, extra: Sequence[Passage] = ()) -> Cut:
     blocks = list(session.context.blocks)
     merged = blocks[chosen]
     blocks[chosen] = [
@@ -68,4 +68,4 @@ def squashing(session: Session, chosen: slice, topic: str, summary: str) -> Cut:
         )
     ]
     note = f"Squashed {label(chosen.start)} to {label(chosen.stop - 1)} into {label(chosen.start)}: {one_line(topic)}"
-    return make_cut(session, Change.SQUASH, blocks, note)
+    return make_cut(session, Change.SQUASH, blocks, note, restored=extra)

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +59,15 @@ class Row(NamedTuple):
     type: str
     time: float
     data: dict[str, Any]
+
+
+class Waiting(NamedTuple):
+    """Input that has not been delivered yet. It keeps its id when it is."""
+
+    id: str
+    type: str
+    queued: bool  # for after the turn, as opposed to steered into it
+    note: str  # the text of a synthetic message
 
 
 def model_key(ref: dict[str, Any] | None) -> str:
@@ -126,10 +136,24 @@ class Database:
         return None
 
     def rows(self, session: str, after: int = -1, before: int = END) -> Iterator[Row]:
-        return (_row(*row) for row in self.each(f"{_ROW} AND seq > ? AND seq < ? ORDER BY seq", session, after, before))
+        found = self.each(f"{_ROW} AND seq > ? AND seq < ? ORDER BY seq", session, after, before)
+        return (self._with_blobs(*row) for row in found)
 
     def row(self, session: str, seq: int) -> Row | None:
-        return next((_row(*row) for row in self.all(f"{_ROW} AND seq = ?", session, seq)), None)
+        return next((self._with_blobs(*row) for row in self.all(f"{_ROW} AND seq = ?", session, seq)), None)
+
+    def _with_blobs(self, message: str, seq: int, kind: str, created: int, text: str, parts: str | None) -> Row:
+        """With `experimental.media_blob`, a row only names its files. This puts their content back."""
+        row = _row(message, seq, kind, created, text, parts)
+        if '"media:' not in text and '"media:' not in (parts or ""):
+            return row
+        states = [part["state"] for part in row.data.get("content", ()) if "state" in part]
+        for file in [*row.data.get("files", ()), *(item for state in states for item in state.get("content") or ())]:
+            if file.get("uri", "").startswith("media:"):
+                blob = self.value("SELECT data FROM blob WHERE hash = ?", file["uri"].removeprefix("media:"))
+                data = b64encode(blob or b"").decode()
+                file.update({"uri": f"data:{file['mime']};base64,{data}"} if kind == "assistant" else {"data": data})
+        return row
 
     def seqs(self, session: str, types: Sequence[str], after: int = -1, before: int = END) -> list[int]:
         """Where rows of these types are, from the index alone."""
@@ -178,14 +202,15 @@ class Database:
             self._catalogued[key] = json.loads(self.value(sql, f'$."{provider}".models."{model}"') or "null")
         return self._catalogued[key]
 
-    def waiting_notes(self, session: str) -> list[str]:
-        """Synthetic messages that have not been delivered, such as the output of a shell command of the user's."""
-        sql = "SELECT id FROM session_inbox WHERE session_id = ? AND type = 'synthetic'"
-        return [message for (message,) in self.all(sql, session)]
+    def inbox(self, session: str) -> list[Waiting]:
+        sql = """SELECT id, type, delivery = 'queue', iif(type = 'synthetic', json_extract(payload, '$.text'), '')
+            FROM session_inbox WHERE session_id = ? AND type IN ('user', 'synthetic')"""
+        return [Waiting(*row) for row in self.all(sql, session)]
 
-    def has_queued_prompt(self, session: str) -> bool:
-        sql = "SELECT 1 FROM session_inbox WHERE session_id = ? AND type = 'user' AND delivery = 'queue'"
-        return bool(self.all(sql, session))
+    def own_metadata(self, session: str) -> Any:
+        """What Foldline keeps in the session itself, if anything."""
+        sql = "SELECT json_extract(metadata, '$.foldline') FROM session_v2 WHERE id = ? AND json_valid(metadata)"
+        return json.loads(self.value(sql, session) or "null")
 
 
 def _seqs(types: Sequence[str]) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from foldline.core.policy.tokens import estimate
-from foldline.core.policy.transcript import Entry, Kind
+from foldline.core.policy.transcript import Entry
 from foldline.core.store.bookmark import Bookmark, read_bookmark, write_bookmark
 from foldline.core.store.checkpoint import Checkpoint, checkpoint_in, compactions
 from foldline.core.store.database import END, Database, Row, model_key
-from foldline.core.store.passages import PREFIXES, REF_TYPES, Counter, Passage, passage_of
+from foldline.core.store.owner import Owner
+from foldline.core.store.passages import PREFIXES, REF_TYPES, Counter, Passage, is_providers_checkpoint, passage_of
 
 _ENDS_A_STEP = ("assistant", "user", "synthetic", "idle", "compaction")
 _BOOKMARK_ROWS = 500
@@ -16,7 +17,9 @@ _NATIVE_OUTPUT_CHARS = 1_250  # OpenCode keeps this much of each output behind i
 
 
 class History:
-    def __init__(self, database: Database, session: str, count: Counter, until: int = END) -> None:
+    def __init__(self, database: Database, session: str, count: Counter, until: int = END, reader: str = "") -> None:
+        """`reader` is the model that the history is for, which decides whether a provider's checkpoint counts."""
+        self._reader, self._depends_on_reader = reader, False
         self._database, self._session, self._count = database, session, count
         self.until = until
         self.entries: list[Entry] = []
@@ -25,14 +28,13 @@ class History:
         self.start = self.last_seq = -1
         self.checkpoint: Checkpoint | None = None
         self.last_response: Row | None = None
-        self.woken = False  # the session runs only because of Foldline
+        self.owner = Owner()
         self.bare = False  # nothing follows the checkpoint, so OpenCode would refuse another
-        self._last_input = -1
         self._counts = dict.fromkeys(REF_TYPES, 0)
-        if row := next(compactions(database, session, until), None):
+        if row := next(filter(self._counts_for_reader, compactions(database, session, until)), None):
             self._start_at(row)
         self._last_id, self._bookmarked = "", 0
-        if count is estimate and until == END and (bookmark := read_bookmark(session, self.start)):
+        if count is estimate and self._can_bookmark and (bookmark := read_bookmark(session, self.start)):
             self._resume(bookmark)
         self.advance()
 
@@ -47,6 +49,25 @@ class History:
             return model_key(self.last_response.data.get("model"))
         return self.checkpoint.model if self.checkpoint else ""
 
+    @property
+    def woken(self) -> bool:
+        return self.owner.woken
+
+    @property
+    def _can_bookmark(self) -> bool:
+        return self.until == END and not self._depends_on_reader
+
+    def _counts_for_reader(self, row: Row) -> bool:
+        if not is_providers_checkpoint(row):
+            return True
+        self._depends_on_reader = True
+        return model_key(row.data.get("model")) == self._reader
+
+    def suits(self, until: int, reader: str) -> bool:
+        if not self._depends_on_reader:
+            self._reader = reader
+        return (until, reader) == (self.until, self._reader)
+
     def advance(self) -> bool:
         """Reads the new rows. False if an undo or a checkpoint has outdated this history."""
         if self.last_seq >= 0 and not self._database.has_row(self._session, self.last_seq):
@@ -54,7 +75,7 @@ class History:
         for row in self._database.rows(self._session, self.last_seq, self.until):
             if self._unsettled(row):
                 break
-            if row.type == "compaction" and row.data.get("status") == "completed":
+            if row.type == "compaction" and row.data.get("status") == "completed" and self._counts_for_reader(row):
                 return False
             self._take(row)
         return True
@@ -68,7 +89,7 @@ class History:
 
     def leave_bookmark(self) -> None:
         """Worth it only where many rows have been read."""
-        if len(self.seqs) - self._bookmarked < _BOOKMARK_ROWS or self.until != END or self.last_response is None:
+        if len(self.seqs) - self._bookmarked < _BOOKMARK_ROWS or not self._can_bookmark or self.last_response is None:
             return
         self._bookmarked = len(self.seqs)
         bookmark = Bookmark(
@@ -79,8 +100,7 @@ class History:
             seqs=list(self.seqs),
             counts=self._counts,
             last_response=self.last_response.seq,
-            last_input=self._last_input,
-            woken=self.woken,
+            owner=self.owner,
         )
         write_bookmark(self._session, bookmark)
 
@@ -92,7 +112,7 @@ class History:
         self.entries, self.seqs, self._counts = bookmark.entries, set(bookmark.seqs), bookmark.counts
         self.seq_of = {entry.ref: seq for entry, seq in zip(bookmark.entries, bookmark.entry_seqs, strict=True)}
         self.last_response = self._database.row(self._session, bookmark.last_response)
-        self._last_input, self.woken, self._bookmarked = bookmark.last_input, bookmark.woken, len(self.seqs)
+        self.owner, self._bookmarked = bookmark.owner, len(self.seqs)
 
     def _unsettled(self, row: Row) -> bool:
         streaming = row.type == "assistant" and "completed" not in row.data.get("time", {})
@@ -109,7 +129,7 @@ class History:
         if self.checkpoint:
             for passage in self.checkpoint.passages(self.step):
                 self._add(passage.entry(self._count), row.seq)
-            self.checkpoint = replace(self.checkpoint, messages=[], edits={}, refs={})
+            self.checkpoint = replace(self.checkpoint, messages=[], refs={})
         elif summary := passage_of(row, f"n{self._counts['n']}", self.step):
             entry = summary.entry(self._count)
             self._add(replace(entry, tokens=entry.tokens + self._native_recent(row)), row.seq)
@@ -130,32 +150,20 @@ class History:
         self.seqs.add(row.seq)
         prefix = PREFIXES.get(row.type)
         if prefix is None:
+            self.owner.take(row, "")
             return
         self._counts[prefix] += 1
+        ref = f"{prefix}{self._counts[prefix]}"
         self.bare &= row.type in ("compaction", "system")
-        if row.type == "synthetic" and isinstance(marker := row.data.get("metadata", {}).get("foldline"), dict):
-            # What was waiting in the inbox came along with the marker, and would not have woken the session.
-            since = max([marker.get("idle_at", -2), *filter(None, map(self._database.seq_of, marker.get("inbox", ())))])
-            idle = self.woken or self._last_input <= since or self._answered()
-            self.woken = idle and not marker.get("resumes")
+        if row.type == "synthetic" and isinstance(facts := row.data.get("metadata", {}).get("foldline"), dict):
+            self.owner.take_marker(row, facts, self._database)
             return
+        passage = None if is_providers_checkpoint(row) else passage_of(row, ref, self.step)
+        self.owner.take(row, ref)
         if row.type == "assistant":
             self.last_response = row
-        elif row.type in ("user", "skill") or (row.type == "synthetic" and not self._is_reminder(row)):
-            self._last_input, self.woken = row.seq, False
-        if passage := passage_of(row, f"{prefix}{self._counts[prefix]}", self.step):
+        if passage:
             self._add(passage.entry(self._count), row.seq)
-
-    def _is_reminder(self, row: Row) -> bool:
-        """One of OpenCode's own, about the agent's mode, a cut-off reply or a restart. It is no call for new work."""
-        last = self.last_response.data if self.last_response and self.last_response.seq > self._last_input else {}
-        cut_off = not row.data.get("description") and (last.get("finish") == "length" or "retry" in last)
-        restarted = self.woken and row.data.get("metadata", {}).get("notice") == "restart"
-        return cut_off or restarted or str(row.data["text"]).startswith("<system-reminder>")
-
-    def _answered(self) -> bool:
-        last = self.entries[-1] if self.entries else None
-        return last is not None and last.kind is Kind.STEP and not last.outputs
 
     def _add(self, entry: Entry, seq: int) -> None:
         self.entries.append(entry)
@@ -187,7 +195,8 @@ def passages_between(database: Database, session: str, after_step: int, last_ste
             return
         if prefix := PREFIXES.get(row.type):
             counts[prefix] += 1
-            sent = row.type != "system" and "foldline" not in row.data.get("metadata", {})
+            own = "foldline" in row.data.get("metadata", {})
+            sent = row.type != "system" and not own and not is_providers_checkpoint(row)
             if sent and (passage := passage_of(row, f"{prefix}{counts[prefix]}", counts["s"])):
                 yield passage
 

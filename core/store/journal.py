@@ -63,14 +63,20 @@ class Journal:
     def of(cls, database: Database, info: SessionInfo) -> "Journal":
         """A fork with no marks of its own starts with those that its parent had at that point."""
         journal = cls(database, info.id)
-        if info.fork_of and not journal._offset and not journal._torn:
+        if info.fork_of and journal.is_new:
             parent, last = database.find_session(info.fork_of), database.forked_at(info)
             marks = (cls.of(database, parent) if parent else cls(database, info.fork_of)).marks
-            journal._unwritten = [
-                mark for mark in marks if mark.precedes(info) and (mark.seq <= last or mark.kind == "policy")
-            ]
-            journal.marks += journal._unwritten
+            journal.inherit([m for m in marks if m.precedes(info) and (m.seq <= last or m.kind == "policy")])
         return journal
+
+    @property
+    def is_new(self) -> bool:
+        return not self.marks and not self._offset and not self._torn
+
+    def inherit(self, marks: Sequence[Mark]) -> None:
+        """They count at once, and are written with the next marks."""
+        self.marks += marks
+        self._unwritten += marks
 
     def advance(self) -> bool:
         """Reads the new lines, and says whether there were any."""

@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from foldline.core.policy.tally import Usage
-from foldline.core.policy.transcript import OWN_TOOLS, Entry, Kind, Output
+from foldline.core.policy.transcript import OWN_TOOLS, PROVIDER_CHECKPOINT, Entry, Kind, Output
 from foldline.core.store.database import Row, UnknownFormat
 from foldline.core.store.media import decoded, encrypted_tokens, file_tokens, reasoning_tokens
+from foldline.core.store.notes import digest, rules_in
 
 Message = dict[str, Any]
 Counter = Callable[[str], int]
@@ -95,12 +96,34 @@ class Passage:
         own = outputs and OWN_TOOLS.issuperset([output.tool for output in outputs])
         tokens = count(words) + media + encrypted + _ENVELOPE * (1 + 2 * len(outputs))
         kind = Kind.OWN if own else _KINDS[self.ref[0]]
-        return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, self.text[:_LABEL_CHARS], len(files))
+        entry = Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, self.text[:_LABEL_CHARS], len(files))
+        if kind is Kind.NOTE:
+            return replace(entry, rules=rules_in(words))
+        return replace(entry, digest=digest(words)) if kind in (Kind.BLOCK, Kind.COPY) else entry
+
+    def attachments(self, ref: str) -> list[dict[str, Any]]:
+        """The images and documents of the message or of one of its outputs, as parts for a user's message."""
+        if ref == self.ref:
+            return self._parts("media")
+        files = (file for call in self.calls() if call.ref == ref for file in call.files)
+        return [
+            _media_part(file["mime"], file["uri"].partition(",")[2]) for file in files if file["uri"][:5] == "data:"
+        ]
 
 
-def said(ref: str, step: int, message_id: str, text: str) -> Passage:
+def said(ref: str, step: int, message_id: str, text: str, attachments: Iterable[dict[str, Any]] = ()) -> Passage:
     """A passage that Foldline supplies itself."""
-    return Passage(ref, step, [{"id": message_id, "role": "user", "content": [{"type": "text", "text": text}]}])
+    content = [{"type": "text", "text": text}, *attachments]
+    return Passage(ref, step, [{"id": message_id, "role": "user", "content": content}])
+
+
+def _media_part(mime: str, data: str) -> dict[str, Any]:
+    return {"type": "media", "media": {"source": {"type": "base64", "data": data, "mediaType": mime}}}
+
+
+def is_providers_checkpoint(row: Row) -> bool:
+    """A compaction that the provider made. OpenCode sends it only to the model that made it."""
+    return row.type == "compaction" and "messages" in (row.data.get("native") or {})
 
 
 def passage_of(row: Row, ref: str, step: int) -> Passage | None:
@@ -158,6 +181,10 @@ def _stored_result(state: dict[str, Any]) -> dict[str, Any]:
 
 def _input(row: Row) -> Iterator[Message]:
     data = row.data
+    if is_providers_checkpoint(row):
+        parts = [part for message in data["native"]["messages"] for part in message["content"]]
+        yield {"id": PROVIDER_CHECKPOINT, "role": "user", "content": parts}
+        return
     if row.type == "shell":
         background = data.get("metadata", {}).get("background")
         texts = [] if background else [_SHELL.format(data["command"], data.get("output", {}).get("output", ""))]
@@ -194,7 +221,7 @@ def _attachment(file: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if mime in _IMAGES or mime == "application/pdf":
         if path:
             yield {"type": "text", "text": f"Attached file: {path}"}
-        yield {"type": "media", "media": {"source": {"type": "base64", "data": data, "mediaType": mime}}}
+        yield _media_part(mime, data)
     elif mime in ("text/plain", "application/x-directory"):
         name = file.get("name") or uri or "inline attachment"
         heading = f"Attached file: {name}" if mime == "text/plain" else f"Attached directory: {path or name}"
@@ -210,6 +237,8 @@ def _contents(parts: list[dict[str, Any]], count: Counter) -> tuple[str, list[di
         text = part.get("text") or ""
         if part["type"] == "media":
             files.append(part["media"]["source"])
+        elif part["type"] == "compaction":
+            encrypted += encrypted_tokens(part.get("encrypted") or "")
         elif part["type"] == "tool-call":
             text = str(part["name"]) + _json(part["input"])
         elif part["type"] == "tool-result":  # of a tool that the provider ran

@@ -223,11 +223,14 @@ def priced(session: Session, what: str, outcome: str, marks: Sequence[Mark] = ()
 
 def rewritten_tokens(session: Session, before: Context, after: Context) -> int:
     """What loses its cache, unless that has expired anyway."""
-    tariff = session.model.tariff
-    if time.time() - session.state.requested > tariff.lifetime:
+    model, first = session.model, before.first_change(after, len(before.entries))
+    if first is None or time.time() - session.requested > model.tariff.lifetime:
         return 0
-    first = before.first_change(after, len(before.entries))
-    return 0 if first is None else round(after.tokens_from(first if tariff.anchored else 0) * session.scale.ratio)
+    if not model.local:
+        # A hosted cache is read only up to a marker, and before the end Foldline keeps just one: the anchor.
+        anchor = before.anchor if model.tariff.anchored else None
+        first = next((index for index, entry in enumerate(before.entries[: first + 1]) if entry is anchor), 0)
+    return round(after.tokens_from(first) * session.scale.ratio)
 
 
 _PROPOSERS: dict[str, Callable[[Session, Command], Proposal]] = {

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from foldline.core.policy.model import Listing
+from foldline.core.policy.refusals import Load, Trial
 from foldline.core.policy.size import Reading
 from foldline.core.policy.tally import Tally
 from foldline.core.store import records
 from foldline.core.store.checkpoint import Cut
-from foldline.core.store.journal import sessions_dir
+from foldline.core.store.counts import Counts
+from foldline.core.store.journal import Mark, sessions_dir
 
 AskKind = Literal["fold", "squash", "handoff"]
 
@@ -25,6 +27,17 @@ class Sent:
     estimate: int
     checkpoint: str
     asking: bool
+    load: Load = field(default_factory=Load)
+    only_adds: bool = False  # to the request before it
+
+
+@dataclass(slots=True)
+class Trying:
+    """A refused request that is being made again. It shapes requests, but is recorded only once one is accepted."""
+
+    trial: Trial
+    sent_at: int | None = None  # the newest row when its request was made
+    changes: list[tuple[list[Mark], Cut | None]] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,18 +59,23 @@ class State:
     fixed: int = 0
     requested: float = 0
     sent: Sent | None = None
-    reading: Reading | None = None
+    reading: Reading | None = None  # the newest, of any model
+    counts: dict[str, Counts] = field(default_factory=dict)  # by model
     tally: Tally = field(default_factory=Tally)
     ask: Ask | None = None
     quiet_until: int = 0  # no automatic request before this step
     pressed: bool = False  # OpenCode has compacted by itself, and will at every step unless a fold comes
     cuts: list[Cut] = field(default_factory=list)
     waiting: dict[str, str] = field(default_factory=dict)  # command: its outcome, to give once its cut has landed
-    refusals: int = 0  # since the last request that the provider took
-    guessed_limits: dict[str, int] = field(default_factory=dict)  # by model, from refusals that named none
+    trying: Trying | None = None
+    # OpenCode's own compaction, after a trial has failed. It comes once until the user's next prompt.
+    fallback: Literal["unused", "wanted", "running", "used"] = "unused"
     told: list[str] = field(default_factory=list)  # notices that come only once
     untold: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # those that the session has named
+
+    def counts_of(self, model: str) -> Counts:
+        return self.counts.setdefault(model, Counts())
 
 
 def state_path(session: str) -> Path:

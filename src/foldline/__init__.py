@@ -1,3 +1,3 @@
 """Foldline keeps a long OpenCode session small, cheap and intact."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
