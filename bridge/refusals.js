@@ -51,8 +51,9 @@ async function tryAgain(host, session, refusal) {
 async function intercepts(host, session, body, status) {
   const message = messageIn(body)
   // Without OpenCode's verdict, any error that could be about size is worth a trial, as is one that gives no reason.
-  const overflow = (await isOverflow(message, body, status)) ?? (!status || SIZE_STATUSES.includes(status))
-  if (!overflow && (status || message)) return false
+  const overflow = (await isOverflow(message, body, status)) ?? null
+  const suspect = overflow ?? (!status || SIZE_STATUSES.includes(status))
+  if (!suspect && (status || message)) return false
   const state = host.state(session)
   state.judged = true
   return (state.retrying = await tryAgain(host, session, { message, status, overflow }))

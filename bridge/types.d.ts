@@ -16,7 +16,7 @@ type Message = { id?: string; role: string; content: Part[]; metadata?: any }
 type Edits = Record<string, Record<string, string>>
 type Checkpoint = { id: string; model: string; edits?: Edits; messages: Message[] }
 type Action = { call: "compact" | "synthetic" | "interrupt" | "remember"; input: any }
-type Refusal = { message: string; status: number; overflow: boolean }
+type Refusal = { message: string; status: number; overflow: boolean | null }
 type Caching = { anchors: string[]; edge: string; spare: string[] }
 type Positions = { anchors: number[]; cleared: number; spare: string[] }
 

@@ -3,9 +3,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from foldline.demo.catalog import MODELS
 from foldline.demo.home import isolation
 from foldline.demo.opencode import throwaway
 from foldline.demo.provider import ScriptedModel
+from foldline.demo.wires import every_wire
 
 VOCABULARY_HOST = "openaipublic"
 
@@ -35,7 +37,7 @@ def _own_home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def _shared_opencode(tmp_path_factory):
-    with throwaway(tmp_path_factory.mktemp("opencode")) as opencode:
+    with throwaway(tmp_path_factory.mktemp("opencode"), models=[*MODELS, *every_wire([32_000, 60_000])]) as opencode:
         yield opencode
     _check_no_download(opencode.model)
 

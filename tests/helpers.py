@@ -16,6 +16,10 @@ def folded(opencode, *topics, model=None):
     return session
 
 
+def finished(session):
+    return not session.refused and not session.script.queue and "failed" not in session.outcomes
+
+
 def shown(session):
     """What Foldline has put on OpenCode's screen, oldest first."""
     notes = [*session.messages("synthetic"), *(item["payload"] for item in session.inbox())]

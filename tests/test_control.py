@@ -1,11 +1,13 @@
 """Pins, restores, edits and undoing what was hidden, through the CLI."""
 
+import re
 import sys
 
 import pytest
 from helpers import folded, topics
 
 from foldline.core.policy.transcript import STUB
+from foldline.demo.script import compress
 
 
 def test_a_pinned_message_and_output_stay_verbatim_through_prunes_and_three_folds(opencode):
@@ -65,6 +67,16 @@ def test_a_summary_is_edited_in_the_editor_with_no_model_request(opencode, monke
     assert len(session.wait().requests) == seen
     assert session.messages("compaction")[-1]["metadata"]["foldline"]["blocks"][0]["summary"].endswith("Grüße!")
     assert "nothing is left open. Grüße!" in session.next_request().text
+
+
+def test_an_edit_that_keeps_the_length_is_quoted_its_real_rewrite(opencode, monkeypatch):
+    session = opencode.session().on(fold=lambda _: compress("ports", "word " * 100 + "port one")).work(6).fold().work(8)
+    swap = "import sys, pathlib; p = pathlib.Path(sys.argv[1]); p.write_text(p.read_text().replace('one', 'two'))"
+    monkeypatch.setitem(opencode.home.env, "EDITOR", f'"{sys.executable}" "{opencode.project.write("swap.py", swap)}"')
+
+    quoted = re.search(r"rewrites ([\d.]+)k cached tokens", session.cli("edit", "b0").stdout)
+    request = session.wait().next_request()
+    assert float(quoted[1]) * 1000 == pytest.approx(request.tokens - request.cached, rel=0.15)
 
 
 def test_a_squash_is_undone(opencode):

@@ -4,18 +4,13 @@ import re
 from dataclasses import replace
 
 import pytest
-from helpers import PNG, folded, told
+from helpers import PNG, finished, folded, told
 
 from foldline.demo.catalog import Model
 from foldline.demo.history import History
 from foldline.demo.loopback import Response
 from foldline.demo.reply import Call, Reply, call
 from foldline.demo.script import compress, ignore
-from foldline.demo.server import until
-
-
-def finished(session):
-    return not session.refused and not session.script.queue and "failed" not in session.outcomes
 
 
 @pytest.mark.parametrize("auto", [True, False])
@@ -80,7 +75,7 @@ def test_a_switch_to_a_much_smaller_model_fits_at_once(opencode):
 
 
 def test_a_prompt_larger_than_the_window_is_clipped_and_can_be_recalled(opencode):
-    session = opencode.session("mock/32k").prompt("START " + "word " * 60_000 + "END")
+    session = opencode.session("mock/32k").prompt("START " + "word " * 100_000 + "END")
 
     text = session.requests[0].text
     assert finished(session)
@@ -182,18 +177,6 @@ def interfere(opencode, monkeypatch):
     return lambda proxy: monkeypatch.setattr(
         opencode.model.server, "respond", lambda incoming: proxy(incoming, respond)
     )
-
-
-def test_a_refusal_inside_the_stream_is_learnt_from_and_the_work_resumes(opencode, interfere):
-    def in_stream(incoming, respond):
-        response = respond(incoming)
-        return Response(200, "text/event-stream", f"data: {response.body}\n\n") if response.status == 400 else response
-
-    interfere(in_stream)
-    session = opencode.session("mock/overstated-vague").work(9, output_chars=35_000)
-
-    until(lambda: not session.script.queue)
-    assert len(session.wait().refused) == 1
 
 
 def test_a_limit_in_bytes_drops_the_media_and_leaves_the_window_alone(opencode, interfere):

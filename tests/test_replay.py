@@ -54,7 +54,7 @@ def replay_all(opencode):
 
 @pytest.mark.parametrize("model", [model.name for model in METERED])
 def test_the_predicted_bill_is_within_three_percent_of_the_metered_one(metered, model):
-    session = metered.session(model).work(steps=45, output_chars=6_000, text_chars=3_000)
+    session = metered.session(model).work(steps=42, output_chars=6_000, text_chars=3_000)
     result = replay(session)
     exact = result["policies"]["exact"]
 

@@ -7,8 +7,7 @@ from dataclasses import replace
 from foldline.core.engine import log
 from foldline.core.engine.mechanical import mechanical_cut
 from foldline.core.policy.guard import Rescue, plan_rescue
-from foldline.core.policy.prune import Prune, Reason
-from foldline.core.policy.transcript import Change
+from foldline.core.policy.prune import Prune, prune_with
 from foldline.core.store import commands, paths
 from foldline.core.store.checkpoint import Cut
 from foldline.core.store.compose import Composed, missing
@@ -64,8 +63,8 @@ def apply(session: Session, marks: Sequence[Mark] = (), cut: Cut | None = None) 
         session.state.cuts.append(cut)
     record(session, marks)
     session.recompose()
-    if cut and cut.change is not Change.UNFOLD and not session.model.local and session.context.stale.tokens:
-        record(session, [prune_mark(session, Prune(session.context.stale.through, Reason.CARRIED))])
+    if cut and (prune := prune_with(cut.change, session.context, session.model)):
+        record(session, [prune_mark(session, prune)])
         session.recompose()
     send_copies(session)
     freed = size - session.scale.size(session.context)

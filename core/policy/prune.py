@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from foldline.core.policy.context import Context
-from foldline.core.policy.model import Tariff
+from foldline.core.policy.model import Model, Tariff
+from foldline.core.policy.transcript import Change
 
 BREAK_EVEN = 2 / 3
 
@@ -35,6 +36,12 @@ def progress(context: Context, tariff: Tariff) -> float:
         return 0
     due = BREAK_EVEN * tariff.rewrite_cost(rewritten(context, tariff))
     return min(context.stale.rent * tariff.read / due, 1) if due > 0 else 1
+
+
+def prune_with(change: Change, context: Context, model: Model) -> Prune | None:
+    """The prune that comes free with a change to the blocks. What the user has just unfolded is there to be seen."""
+    free = context.stale.tokens and change is not Change.UNFOLD and not model.local
+    return Prune(context.stale.through, Reason.CARRIED) if free else None
 
 
 def plan_prune(context: Context, tariff: Tariff, idle: float) -> Prune | None:

@@ -29,7 +29,7 @@ _TOO_MANY_BYTES = 413
 class Refusal:
     message: str  # empty if the provider gave no reason
     status: int  # 0 inside a stream
-    overflow: bool  # OpenCode's verdict
+    overflow: bool | None  # OpenCode's verdict, where it can be had
 
     @property
     def named_limit(self) -> int:
@@ -45,7 +45,12 @@ class Refusal:
     @property
     def about_size(self) -> bool:
         mute = not self.message.strip()
-        return self.overflow or mute or self.status == _TOO_MANY_BYTES or bool(_ABOUT_SIZE.match(self.message))
+        return (
+            self.overflow is not False
+            or mute
+            or self.status == _TOO_MANY_BYTES
+            or bool(_ABOUT_SIZE.match(self.message))
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,6 +11,8 @@ from foldline.core.policy.settings import Settings
 ASK_TOKENS = 700  # Foldline's own request to the model
 USUAL_FIXED = 8_000  # OpenCode's system prompt and tools, where nothing tells their size
 MOST_OVERESTIMATE = 1.5  # of text that the provider has not counted
+# The same for the user's latest request, with room to spare: to send it in vain costs only a refusal.
+_REQUEST_DOUBT = 3
 _MAX_RATIO = 1.5
 _MIN_RATIO = 0.25  # below this, a provider is leaving cached tokens out of its count
 
@@ -104,7 +106,7 @@ def limits(context: Context, scale: Scale, model: Model, settings: Settings) -> 
     if request is None or request.step < scale.counted_before or model.refused:
         return Limits(window, ceiling, fold_at, wanted, model.files)
     estimated = context.body(request) * scale.factor(request.step)
-    least = estimated / MOST_OVERESTIMATE
+    least = estimated / _REQUEST_DOUBT
     might_fit = overhead + least <= window
     doubt = round(estimated - least) if might_fit and estimated > (ceiling - overhead) / 2 else 0
     return Limits(window, ceiling + doubt, fold_at, wanted, model.files, might_fit, doubt)

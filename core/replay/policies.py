@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from foldline.core.policy import fold
 from foldline.core.policy.decide import Decision, Moment, decide, tail_steps
 from foldline.core.policy.guard import Rescue, plan_rescue
+from foldline.core.policy.prune import prune_with
 from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due
 from foldline.core.policy.transcript import Block, Change
@@ -72,5 +73,5 @@ def _guard(playback: Playback, rescue: Rescue | None) -> None:
 
 def _checkpoint(playback: Playback, change: Change, tokens: int, replaced: Sequence[Block], last_step: int = 0) -> None:
     playback.commit(change, tokens, replaced, last_step)
-    if playback.context.stale.tokens and not playback.model.local:
-        playback.context = playback.context.pruned(playback.context.stale.through)
+    if prune := prune_with(change, playback.context, playback.model):
+        playback.context = playback.context.pruned(prune.through)

@@ -8,7 +8,7 @@ from foldline.core.errors import FoldlineError
 from foldline.core.policy import fold, overrides, wording
 from foldline.core.policy.context import Context
 from foldline.core.policy.decide import tail_steps
-from foldline.core.policy.prune import Reason
+from foldline.core.policy.prune import Reason, prune_with
 from foldline.core.policy.squash import squash_range
 from foldline.core.policy.transcript import Block, Change, Kind, Status, copy_ref, label
 from foldline.core.store.checkpoint import Cut, checkpoint_in, compactions, new_id, steps_of
@@ -210,6 +210,8 @@ def priced(session: Session, what: str, outcome: str, marks: Sequence[Mark] = ()
     if copies := [session.mark("copy", ref=ref) for ref in missing(after)]:
         marks = [*marks, *copies]
         after = session.compose(marks, cuts).context
+    if cut and (prune := prune_with(cut.change, after, session.model)):
+        after = after.pruned(prune.through)
     size, ceiling = scale.size(after), session.limits.ceiling
     adds = size - scale.size(session.context)
     if adds > 0 and size > ceiling:
