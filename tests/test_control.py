@@ -18,7 +18,7 @@ def test_a_pinned_message_and_output_stay_verbatim_through_prunes_and_three_fold
 
     assert session.work(40, output_chars=8000).requests[-1].outputs[:2] == [output, STUB]
     request = session.fold().work(4).fold().work(4).fold().next_request()
-    assert "Never push." in [part.text.strip() for part in request.prompt.parts]
+    assert "Never push." in request.text.splitlines()
     assert request.text.count(output) == 1
     assert "Never push." in session.messages("compaction")[-1]["metadata"]["recent"]
 

@@ -85,7 +85,8 @@ def test_of_too_many_new_images_those_that_fit_are_seen(opencode, how):
 
     assert session.requests[-1].images >= (20 if how == "read" else 10)
     assert session.requests[-1].block_topics[0] == "parser"
-    assert finished(session)
+    assert session.outcomes[-1] == "succeeded"
+    assert len(session.refused) == (how == "attached")  # the user's own request is first tried whole
 
 
 @pytest.mark.parametrize("ref", ["u1", "s1.1"])
