@@ -22,10 +22,10 @@ async function registerRequests(ctx, host, listings) {
 /** @param {Context} ctx  @param {Host} host */
 async function registerHttp(ctx, host) {
   await ctx.session.hook("http.request", safely(async (event) => {
-    const positions = host.sessions.get(event.sessionID)?.positions
-    if (!positions || event.kind === "title") return
-    if (isSigned(event.request)) await host.tell("signed", event.sessionID)
-    else event.request = await rewrite(event.request, positions)
+    const state = host.sessions.get(event.sessionID)
+    if (!state?.positions || event.kind === "title") return
+    if (!isSigned(event.request)) event.request = await rewrite(event.request, state.positions)
+    else if (!state.signed || state.positions.cleared) state.signed = Boolean(await host.tell("signed", event.sessionID))
   }))
   await ctx.session.hook("http.response", safely((event) => onResponse(host, event)))
   await ctx.session.hook("experimental.ws.receive", safely((event) => onFrame(host, event)))

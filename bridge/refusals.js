@@ -10,7 +10,7 @@ const PEEKED_BYTES = 1 << 20 // a response's opening events can repeat the whole
 const SIZE_STATUSES = [400, 413, 422]
 const ERROR_EVENT = /^(?:data: ?)?(\{.*\})\s*$/gm
 const MIGHT_BE_ERROR = /"(error|exception|response\.failed)"|exception/i
-const OUTPUT_BEGAN = /"(delta|content_block_start|candidates|response\.output_item\.added)"|contentBlock/
+const OUTPUT_BEGAN = /"(content|text|thinking|reasoning\w*|delta|arguments|partial_json)": ?"[^"]|"(functionCall|toolUse)"/
 
 /** The provider's own words in an error's body. @param {string} body */
 function messageIn(body) {

@@ -61,5 +61,6 @@ type SessionState = {
   retrying?: boolean // and OpenCode is to make it again
   again?: boolean // the next request is that one
   shrinks?: number // how often it has been refused with no engine to help
+  signed?: boolean // the engine knows that its requests are
   warned?: boolean
 }

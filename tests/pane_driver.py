@@ -53,7 +53,9 @@ class Driver:
 @asynccontextmanager
 async def driving(reader, size=(60, 40), locked=None):
     async with Pane(reader, locked).run_test(size=size, notifications=True) as pilot:
-        yield Driver(pilot)
+        driver = Driver(pilot)
+        await driver.until(lambda: pilot.app.state)  # until then, keys have no session to act on
+        yield driver
 
 
 def pane_on(opencode, monkeypatch, **options):

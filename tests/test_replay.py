@@ -62,7 +62,7 @@ def test_the_predicted_bill_is_within_three_percent_of_the_metered_one(metered, 
     assert exact["bill"] == pytest.approx(session.bill, rel=0.03)
     assert exact["summaries"] == len(session.asks())
     assert exact["peak_tokens"] == pytest.approx(max(request.tokens for request in session.requests), rel=0.03)
-    assert result["steps"] == 46
+    assert result["steps"] == 43
 
 
 def test_lean_folds_far_below_the_limit_and_for_the_predicted_bill(metered):

@@ -23,12 +23,21 @@ _QUIET_STEPS = 10
 
 
 def fold_kind(session: Session) -> AskKind:
-    return "handoff" if session.model.local else "fold"
+    return "handoff" if session.model.local and _may_end_the_turn(session) else "fold"
+
+
+def _may_end_the_turn(session: Session) -> bool:
+    """A subagent whose turn ends on a summary would give that to its parent as its answer."""
+    return session.resumable or not session.info.parent
 
 
 def _takes_text(session: Session, ask: Ask) -> bool:
     """Whether the summary may come as marked text. Only a tool call can wait for the user's permission."""
-    return ask.kind == "handoff" or (ask.kind == "fold" and session.settings.permission == "allow")
+    return ask.kind == "handoff" or (ask.kind == "fold" and may_fold_in_text(session))
+
+
+def may_fold_in_text(session: Session) -> bool:
+    return session.settings.permission == "allow" and _may_end_the_turn(session)
 
 
 def words(session: Session, ask: Ask, has_tools: bool) -> str:

@@ -45,6 +45,8 @@ class Engine:
             session.refresh(listing)
         else:
             session = Session(self.database, session_id, listing=listing)
+        # OpenCode 2.1 has no hook before a session goes idle.
+        session.resumable = not (self.presence and self.presence.opencode_version.startswith(("2.0.", "2.1.")))
         self._sessions[session_id] = session
         if len(self._sessions) > _OPEN_SESSIONS:
             self._sessions.popitem(last=False)

@@ -131,8 +131,8 @@ def _manage(session: Session, request: Request, has_tools: bool) -> Entry | None
     speaks = step >= state.quiet_until and not request.closing
     squash = speaks and has_tools and not state.cuts and squash_due(session.context, session.last_change, window)
     cooling = session.folded_at and step - session.folded_at < fold.COOLDOWN
-    by_text = session.settings.permission == "allow" and not (request.has_tools and _has_room_for_tools(request))
-    may_fold = speaks and not cooling and (has_tools or by_text or session.model.local)
+    by_text = asks.may_fold_in_text(session) and not (request.has_tools and _has_room_for_tools(request))
+    may_fold = speaks and not cooling and (has_tools or by_text or asks.fold_kind(session) == "handoff")
     moment = Moment(time.time() - (session.requested or time.time()), may_fold, asking=_commanded(session) or squash)
     decision = decide(session.context, scale, session.model, session.settings, moment)
     anchor, through = session.context.anchor, session.context.hidden.pruned_through

@@ -47,6 +47,7 @@ class Session:
         self.context = Context()
         self._built: object = None
         self._taken = self._marks = 0
+        self.resumable = True  # whether work can go on in the same turn after a reply in text
         self.tokenized = 1.0  # see `Scale`. It holds until the next response
         self.refresh(listing)
         if self.journal.is_new and (marks := marks_from_choices(self)):
