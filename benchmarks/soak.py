@@ -20,7 +20,7 @@ from foldline.demo.opencode import OpenCode, throwaway
 from foldline.demo.project import MARKER
 from foldline.demo.reply import Reply, call
 from foldline.demo.request import Request
-from foldline.demo.script import compress, ignore
+from foldline.demo.script import compress, ignore, marked
 
 TURN = 20  # steps
 SAMPLES = 40
@@ -93,7 +93,9 @@ class Soak:
 
     def folds_botched(self) -> None:
         self.folds_ignored()
-        self.session.on(fold=lambda _: self.random.choice(BOTCHES), handoff=lambda _: Reply("Task: ", cut_off=True))
+        self.session.on(
+            fold=lambda _: self.random.choice(BOTCHES), handoff=lambda _: Reply(marked("Task: "), cut_off=True)
+        )
 
     def huge_outputs(self) -> None:
         [self.steps[self.random.randrange(TURN)]] = self.opencode.project.steps(1, 45_000, parallel=6)
