@@ -5,14 +5,15 @@ import sys
 from pathlib import Path
 
 from foldline.app.directory import project_directory
+from foldline.core.edits.proposals import propose
 from foldline.core.errors import FoldlineError
+from foldline.core.host.opencode2.store import Database
 from foldline.core.policy.squash import position
 from foldline.core.policy.wording import printable
-from foldline.core.store import commands, migration, settings, stores
-from foldline.core.store.commands import Command
-from foldline.core.store.database import Database
-from foldline.core.store.proposals import propose
-from foldline.core.store.session import Session
+from foldline.core.session.session import Session
+from foldline.core.settings import load as settings
+from foldline.core.state import commands, migration, stores
+from foldline.core.state.commands import Command
 
 
 def add_session(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from benchmarks.report import table
+from foldline.core.disk.vocabulary import load_counter
 from foldline.core.policy.tokens import estimate
-from foldline.core.store.vocabulary import load_counter
 
 SAMPLES = Path(__file__).parents[1] / "tests" / "sizes"
 LOWEST, HIGHEST = 0.9, 1.5

@@ -19,7 +19,7 @@ from unittest.mock import patch
 from benchmarks.report import Figure, number, report
 from benchmarks.rig import FLAT, OUTPUT_CHARS, PATIENCE, ROOMY, TOOLS, engine_megabytes, exit_with, milliseconds
 from foldline.core.errors import FoldlineError
-from foldline.core.store import commands
+from foldline.core.state import commands
 from foldline.demo.catalog import Prices
 from foldline.demo.history import History
 from foldline.demo.opencode import OpenCode, throwaway

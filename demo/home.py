@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from foldline.core.errors import FoldlineError
-from foldline.core.store import bridge
+from foldline.core.host import bridge
 from foldline.demo.project import Project, write_settings
 from foldline.demo.reply import PATIENCE
 

@@ -9,16 +9,16 @@ from pane_driver import driving, in_a_loop
 from rich.cells import cell_len
 
 from foldline.app.pane.reader import Reader, Snapshot
+from foldline.core.host.opencode2.store import SessionInfo
 from foldline.core.policy.figures import Figures, Parts, Pending, Stretch
 from foldline.core.policy.model import Listing, describe
 from foldline.core.policy.settings import LocalModels, Settings
 from foldline.core.policy.size import Limits
 from foldline.core.policy.tally import Tally
 from foldline.core.policy.transcript import Block, Change
-from foldline.core.store.database import SessionInfo
-from foldline.core.store.journal import Mark
-from foldline.core.store.series import Course
-from foldline.core.store.view import ShownBlock, View
+from foldline.core.state.journal import Mark
+from foldline.core.views.series import Course
+from foldline.core.views.view import ShownBlock, View
 
 THEN = datetime(2025, 3, 14, 15, 9).timestamp()
 SUMMARY = "## Goal\nParse `Vec<T>` and **nested** generics.\n\n## State\n- 41 tests pass\n- Next: error spans"

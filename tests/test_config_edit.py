@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foldline.core.disk import jsonc
 from foldline.core.setup.config_edit import switch_back, switch_off
-from foldline.core.store import jsonc
 
 
 def parse(text):

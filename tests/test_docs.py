@@ -8,7 +8,7 @@ import pytest
 
 from foldline.app.cli import COMMANDS, build_parser
 from foldline.core.engine.slash import HELP
-from foldline.core.store.settings_model import reference_table
+from foldline.core.settings.schema import reference_table
 
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "docs" / "reference.md"

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from foldline.app.cli import main
+from foldline.core.host import bridge
 from foldline.core.setup import config_checks
-from foldline.core.store import bridge
 from foldline.demo.catalog import Model
 from foldline.demo.home import Home
 

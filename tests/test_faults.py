@@ -133,7 +133,7 @@ def test_a_command_about_blocks_that_have_changed_is_refused(opencode):
     ids = [block["id"] for block in session.messages("compaction")[-1]["metadata"]["foldline"]["blocks"]]
     session.squash("b0", "b1", "ab")
     submit = (
-        "import sys, pathlib; from foldline.core.store import commands as c;"
+        "import sys, pathlib; from foldline.core.state import commands as c;"
         "print(c.wait(c.submit(c.Command(sys.argv[1], 'squash', blocks=tuple(sys.argv[2:]))), pathlib.Path()).message)"
     )
     said = subprocess.check_output(

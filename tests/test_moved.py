@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from foldline.core.store import bridge
+from foldline.core.host import bridge
 from foldline.demo.home import Home
 from foldline.demo.project import Project
 from foldline.demo.server import until

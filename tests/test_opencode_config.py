@@ -3,8 +3,9 @@ from urllib.parse import urlencode
 
 import pytest
 
-from foldline.core.store import opencode_config, paths
-from foldline.core.store.opencode_config import ConfiguredModel, configured_model
+from foldline.core.disk import paths
+from foldline.core.host.opencode2 import config as opencode_config
+from foldline.core.host.opencode2.config import ConfiguredModel, configured_model
 
 
 def write(path, text):

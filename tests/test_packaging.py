@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from foldline.core.store import bridge
+from foldline.core.host import bridge
 from foldline.demo.server import until
 
 CHECKOUT = Path(__file__).parents[1]
@@ -96,7 +96,7 @@ def test_an_installed_foldline_prunes_and_folds(request, source, repository, env
     package = environment.packages / "foldline"
     for folder in ("app", "bridge", "core", "demo", "styles", "widgets"):
         assert files_in(package / folder) == files_in(repository / folder)
-    assert (package / "core" / "store" / "compress.schema.json").is_file()
+    assert (package / "core" / "settings" / "compress.schema.json").is_file()
 
     opencode = fresh_opencode(bridge=False, start=False)
     set_up(opencode, environment)

@@ -5,9 +5,10 @@ from importlib.resources import files
 
 import pytest
 
+from foldline.core.disk import paths
 from foldline.core.policy.settings import LocalModels, Settings
-from foldline.core.store import paths, settings_model
-from foldline.core.store.settings import load_settings, settings_files
+from foldline.core.settings import schema as settings_model
+from foldline.core.settings.load import load_settings, settings_files
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def load(project, content):
 def in_a_new_process(project):
     """The tail's size, and the slow libraries that reading it took."""
     code = (
-        "import json, pathlib, sys; from foldline.core.store.settings import load_settings;"
+        "import json, pathlib, sys; from foldline.core.settings.load import load_settings;"
         "turns = load_settings(pathlib.Path.cwd()).settings.protected_turns;"
         "print(json.dumps([turns, [name for name in ('json5', 'pydantic') if name in sys.modules]]))"
     )
@@ -229,8 +230,8 @@ def test_reading_needs_no_data_directory_and_makes_none(project):
 
 
 def test_the_schema_is_current():
-    shipped = (files("foldline.core.store") / "compress.schema.json").read_text("utf-8")
-    advice = "python -m foldline.core.store.settings_model > core/store/compress.schema.json"
+    shipped = (files("foldline.core.settings") / "compress.schema.json").read_text("utf-8")
+    advice = "python -m foldline.core.settings.schema > core/settings/compress.schema.json"
     assert json.loads(shipped) == json.loads(settings_model.schema()), advice
 
 

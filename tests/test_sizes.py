@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from foldline.core.disk.vocabulary import load_counter
+from foldline.core.host.media import PAGE_TOKENS, file_tokens
+from foldline.core.host.opencode2.store import Database, Row
+from foldline.core.host.passages import passage_of
 from foldline.core.policy.tokens import IMAGE_TOKENS, clip, estimate
-from foldline.core.store.database import Database, Row
-from foldline.core.store.media import PAGE_TOKENS, file_tokens
-from foldline.core.store.passages import passage_of
-from foldline.core.store.vocabulary import load_counter
 from foldline.demo.reply import call
 
 SAMPLES = Path(__file__).parent / "sizes"

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from helpers import folded, topics
 
-from foldline.core.store import bridge
-from foldline.core.store.files import write_atomically
+from foldline.core.disk.files import write_atomically
+from foldline.core.host import bridge
 from foldline.demo.history import History
 from foldline.demo.server import until
 

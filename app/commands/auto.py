@@ -3,10 +3,10 @@
 import argparse
 
 from foldline.app.target import add_session, open_session, run_command, show
+from foldline.core.policy.describe import describe_policy
 from foldline.core.policy.overrides import USAGE
-from foldline.core.store.commands import Command
-from foldline.core.store.policy_words import describe_policy
-from foldline.core.store.view import view_of
+from foldline.core.state.commands import Command
+from foldline.core.views.view import view_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

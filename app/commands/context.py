@@ -3,7 +3,7 @@
 import argparse
 
 from foldline.app.target import add_session, open_session, show
-from foldline.core.store.view import items_of
+from foldline.core.views.view import items_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,7 +5,7 @@ import argparse
 from foldline.app.editor import edit_text, kept_if_refused
 from foldline.app.target import add_change_options, open_session, run_command, show
 from foldline.core.policy.squash import position
-from foldline.core.store.commands import Command
+from foldline.core.state.commands import Command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 import argparse
 
 from foldline.app.target import add_change_options, open_session, run_command
-from foldline.core.store.commands import Command
+from foldline.core.state.commands import Command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

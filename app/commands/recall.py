@@ -4,7 +4,7 @@ import argparse
 
 from foldline.app.target import add_session, open_session, show
 from foldline.core.errors import FoldlineError
-from foldline.core.store import recall
+from foldline.core.search import recall
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -14,13 +14,13 @@ import plotille  # type: ignore[import-untyped]
 
 from foldline.app.target import add_session, open_session, open_store, show
 from foldline.core.errors import FoldlineError
+from foldline.core.host.opencode2.store import END, UnknownFormat
 from foldline.core.policy.overrides import Overrides, parse_threshold
 from foldline.core.policy.wording import dollars, one_line, plural, tokens
 from foldline.core.replay import Outcome
 from foldline.core.replay.compare import PASSES, Comparison, compare
-from foldline.core.store.database import END, UnknownFormat
-from foldline.core.store.session import Session
-from foldline.core.store.settings import follow_engine
+from foldline.core.session.session import Session
+from foldline.core.settings.load import follow_engine
 
 CAVEAT = "This is an estimate. It assumes that the agent would have acted the same under each policy."
 _SMALLEST_WINDOW = 8_000

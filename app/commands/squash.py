@@ -5,7 +5,7 @@ import argparse
 from foldline.app.commands import fold
 from foldline.app.target import open_session, run_command
 from foldline.core.policy.squash import squash_range
-from foldline.core.store.commands import Command
+from foldline.core.state.commands import Command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,10 +5,11 @@ import json
 from dataclasses import asdict
 
 from foldline.app.target import add_session, open_session, show
+from foldline.core.policy.describe import fold_ratio
 from foldline.core.policy.wording import one_line, plural, printable, tokens
-from foldline.core.store import engines, reports
-from foldline.core.store.policy_words import fold_ratio
-from foldline.core.store.view import View, view_of
+from foldline.core.state import engines
+from foldline.core.views import reports
+from foldline.core.views.view import View, view_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import argparse
 
 from foldline.app.target import add_change_options, block_id, open_session, run_command
 from foldline.core.errors import FoldlineError
+from foldline.core.host.checkpoint import checkpoint_in, compactions
 from foldline.core.policy.transcript import Block
-from foldline.core.store.checkpoint import checkpoint_in, compactions
-from foldline.core.store.commands import Command
-from foldline.core.store.session import Session
+from foldline.core.session.session import Session
+from foldline.core.state.commands import Command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

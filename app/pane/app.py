@@ -21,7 +21,7 @@ from foldline.app.pane.feed import Feed
 from foldline.app.pane.reader import Missing, Reader, Snapshot
 from foldline.app.pane.screens.base import Live, described_bindings
 from foldline.app.pane.screens.dashboard import Dashboard
-from foldline.core.store.preferences import Preferences, load_preferences, save_preferences
+from foldline.core.state.preferences import Preferences, load_preferences, save_preferences
 
 
 class Pane(App[None]):

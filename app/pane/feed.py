@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 from typing import Concatenate, ParamSpec, TypeVar
 
 from foldline.app.pane.reader import Missing, Reader, Snapshot
-from foldline.core.store.commands import Command
-from foldline.core.store.database import Database
-from foldline.core.store.session import Session
+from foldline.core.host.opencode2.store import Database
+from foldline.core.session.session import Session
+from foldline.core.state.commands import Command
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -84,7 +84,7 @@ class Feed:
             threading.Thread(target=self._count, args=(loop, self._counted), daemon=True).start()
 
     def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
-        from foldline.core.store.watch import changes
+        from foldline.core.views.watch import changes
 
         try:
             for _ in changes(lambda: self.reader.project, self._stop):

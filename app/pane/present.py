@@ -1,11 +1,11 @@
 """A snapshot, as the values that the widgets draw."""
 
 from foldline.app.pane.reader import Snapshot
+from foldline.core.policy.describe import fold_ratio
 from foldline.core.policy.wording import tokens
-from foldline.core.store.commands import Command
-from foldline.core.store.policy_words import fold_ratio
-from foldline.core.store.series import Course
-from foldline.core.store.view import View
+from foldline.core.state.commands import Command
+from foldline.core.views.series import Course
+from foldline.core.views.view import View
 from foldline.widgets.chart import Plot
 from foldline.widgets.gauge import Fill
 from foldline.widgets.masthead import Heading

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.core.errors import FoldlineError
+from foldline.core.host.opencode2.store import Database, SessionInfo
 from foldline.core.policy import overrides
+from foldline.core.policy.describe import fold_ratio
 from foldline.core.policy.figures import figures
 from foldline.core.policy.transcript import Block, Entry
 from foldline.core.policy.wording import one_line
-from foldline.core.store import recall
-from foldline.core.store.database import Database, SessionInfo
-from foldline.core.store.history import passages_between
-from foldline.core.store.policy_words import fold_ratio
-from foldline.core.store.session import Session
-from foldline.core.store.view import items_of, view_of
+from foldline.core.search import recall
+from foldline.core.session.history import passages_between
+from foldline.core.session.session import Session
+from foldline.core.views.view import items_of, view_of
 from foldline.widgets.gauge import Fill
 from foldline.widgets.items import Listed
 from foldline.widgets.sessions import Offered

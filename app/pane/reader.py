@@ -8,16 +8,18 @@ from functools import cache
 from pathlib import Path
 
 from foldline.app.editor import kept_if_refused
+from foldline.core.disk import paths, records
+from foldline.core.disk.vocabulary import load_counter
+from foldline.core.edits.proposals import Proposal, propose
 from foldline.core.errors import FoldlineError
+from foldline.core.host.opencode2.store import Database, NoStore, StoreBusy
 from foldline.core.policy.context import Context
-from foldline.core.store import commands, engines, migration, paths, records, settings, stores
-from foldline.core.store.commands import Command
-from foldline.core.store.database import Database, NoStore, StoreBusy
-from foldline.core.store.proposals import Proposal, propose
-from foldline.core.store.series import Course, Series
-from foldline.core.store.session import Session
-from foldline.core.store.view import View, view_of
-from foldline.core.store.vocabulary import load_counter
+from foldline.core.session.session import Session
+from foldline.core.settings import load as settings
+from foldline.core.state import commands, engines, migration, stores
+from foldline.core.state.commands import Command
+from foldline.core.views.series import Course, Series
+from foldline.core.views.view import View, view_of
 
 _SHOWN_SECONDS = {"done": 8, "failed": 20}
 

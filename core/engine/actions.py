@@ -1,12 +1,12 @@
 """What the engine has the bridge do in a session."""
 
 from foldline.core.engine.protocol import Action
+from foldline.core.host import bridge
+from foldline.core.host.checkpoint import OWN_ID, new_id
+from foldline.core.host.opencode2.notes import is_plan_reminder, starts_plan_mode
 from foldline.core.policy.wording import tokens
-from foldline.core.store import bridge
-from foldline.core.store.checkpoint import OWN_ID, new_id
-from foldline.core.store.choices import choices_of
-from foldline.core.store.notes import is_plan_reminder, starts_plan_mode
-from foldline.core.store.session import Session
+from foldline.core.session.choices import choices_of
+from foldline.core.session.session import Session
 
 
 def _marker(session: Session, shown: str, wake: bool, **facts: object) -> Action:

@@ -3,19 +3,19 @@
 from dataclasses import replace
 
 from foldline.core import prompts
+from foldline.core.edits.cuts import folding, new_block
+from foldline.core.edits.proposals import MAX_SUMMARY_CHARS, chosen_range
 from foldline.core.engine import changes
 from foldline.core.errors import FoldlineError
+from foldline.core.host.checkpoint import Cut, steps_of
+from foldline.core.host.opencode2.store import Row
+from foldline.core.host.passages import Passage, passage_of, said
 from foldline.core.policy import fold, replies, wording
 from foldline.core.policy.decide import tail_steps
 from foldline.core.policy.transcript import Change, Kind, copy_ref, label
-from foldline.core.store import commands
-from foldline.core.store.checkpoint import Cut, steps_of
-from foldline.core.store.cuts import folding, new_block
-from foldline.core.store.database import Row
-from foldline.core.store.passages import Passage, passage_of, said
-from foldline.core.store.proposals import MAX_SUMMARY_CHARS, chosen_range
-from foldline.core.store.session import Session
-from foldline.core.store.state import Ask, AskKind
+from foldline.core.session.session import Session
+from foldline.core.state import commands
+from foldline.core.state.progress import Ask, AskKind
 
 # OpenCode fails the turn at the third cut-off reply in a row.
 _ATTEMPTS: dict[AskKind, int] = {"fold": 3, "squash": 3, "handoff": 2}

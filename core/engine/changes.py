@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
+from foldline.core.disk import paths
+from foldline.core.edits.proposals import rewritten_tokens
 from foldline.core.engine import log
 from foldline.core.engine.mechanical import mechanical_cut
+from foldline.core.host.checkpoint import Cut
 from foldline.core.policy.guard import Rescue, plan_rescue
 from foldline.core.policy.prune import Prune, prune_with
-from foldline.core.store import commands, paths
-from foldline.core.store.checkpoint import Cut
-from foldline.core.store.compose import Composed, missing
-from foldline.core.store.journal import Mark
-from foldline.core.store.proposals import rewritten_tokens
-from foldline.core.store.session import Session
+from foldline.core.session.compose import Composed, missing
+from foldline.core.session.session import Session
+from foldline.core.state import commands
+from foldline.core.state.journal import Mark
 
 
 @contextmanager

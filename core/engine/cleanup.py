@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from foldline.core.disk import records
 from foldline.core.engine.log import logs_dir
-from foldline.core.store import commands, engines, migration, models, records
-from foldline.core.store.database import Database
-from foldline.core.store.journal import Journal, sessions_dir
+from foldline.core.host.opencode2.store import Database
+from foldline.core.state import commands, engines, migration, models
+from foldline.core.state.journal import Journal, sessions_dir
 
 _DAY = 86_400
 _KEPT_COMMANDS = 200

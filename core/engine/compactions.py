@@ -1,14 +1,14 @@
 """Requests other than the agent's steps: compactions, whoever started them, and side requests."""
 
+from foldline.core.edits.cuts import make_cut
 from foldline.core.engine import actions, asks, changes, shape
 from foldline.core.engine.protocol import Reply, Request
 from foldline.core.engine.steps import hidden_tools, max_tokens
+from foldline.core.host.checkpoint import OWN_ID
 from foldline.core.policy.guard import plan_rescue
 from foldline.core.policy.size import Limits
 from foldline.core.policy.transcript import Change
-from foldline.core.store.checkpoint import OWN_ID
-from foldline.core.store.cuts import make_cut
-from foldline.core.store.session import Session
+from foldline.core.session.session import Session
 
 _NATIVE_AUTO = (
     "Foldline: OpenCode's own auto-compaction ran. The blocks were kept, but the two will keep getting in each "

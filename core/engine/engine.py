@@ -6,19 +6,20 @@ from collections import OrderedDict
 from contextlib import suppress
 from functools import cached_property
 
+from foldline.core.disk import records
 from foldline.core.engine import changes, cleanup, compactions, log, protocol, refusals, steps, turns
 from foldline.core.engine.handlers import is_working, resume_command, run_command
 from foldline.core.engine.protocol import Action, Reply
 from foldline.core.engine.slash import run_slash
 from foldline.core.engine.tools import run_tool
 from foldline.core.errors import FoldlineError
+from foldline.core.host.opencode2.store import Database, SessionInfo, StoreBusy
 from foldline.core.policy.model import Listing
 from foldline.core.policy.tokens import estimate
-from foldline.core.store import commands, engines, models, records
-from foldline.core.store.commands import Command
-from foldline.core.store.database import Database, SessionInfo, StoreBusy
-from foldline.core.store.session import Session
-from foldline.core.store.state import last_host
+from foldline.core.session.session import Session
+from foldline.core.state import commands, engines, models
+from foldline.core.state.commands import Command
+from foldline.core.state.progress import last_host
 
 _OPEN_SESSIONS = 32
 _CLEAN_EVERY = 3_600

@@ -2,14 +2,14 @@
 
 import time
 
+from foldline.core.edits.proposals import propose
 from foldline.core.engine import actions, asks, changes, refusals
 from foldline.core.engine.protocol import Action
 from foldline.core.errors import FoldlineError
-from foldline.core.store import engines
-from foldline.core.store.commands import Command
-from foldline.core.store.proposals import propose
-from foldline.core.store.session import Session
-from foldline.core.store.state import Ask
+from foldline.core.session.session import Session
+from foldline.core.state import engines
+from foldline.core.state.commands import Command
+from foldline.core.state.progress import Ask
 
 _STALE_SECONDS = 60  # after which a summary would come as a surprise
 

@@ -6,8 +6,8 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from foldline.core.store import paths
-from foldline.core.store.files import append_privately, write_atomically
+from foldline.core.disk import paths
+from foldline.core.disk.files import append_privately, write_atomically
 
 
 def logs_dir() -> Path:

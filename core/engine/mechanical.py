@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from foldline.core import prompts
+from foldline.core.edits.cuts import folding, new_block
+from foldline.core.host.checkpoint import Cut
 from foldline.core.policy import fold
 from foldline.core.policy.guard import Shed
 from foldline.core.policy.tokens import clip, estimate
 from foldline.core.policy.transcript import INTACT_TOOLS, Change, Digest, Entry, Kind
-from foldline.core.store.checkpoint import Cut
-from foldline.core.store.cuts import folding, new_block
-from foldline.core.store.session import Session
+from foldline.core.session.session import Session
 
 _GAP = "(More are left out here.)"
 

@@ -14,14 +14,16 @@ from typing import Any
 
 import msgspec
 
+from foldline.core.disk import records
+from foldline.core.disk.files import private_dir, write_atomically
 from foldline.core.engine import log, protocol
 from foldline.core.engine.engine import Engine
 from foldline.core.engine.protocol import Action, Reply
 from foldline.core.errors import FoldlineError
-from foldline.core.store import bridge, commands, engines, migration, records, stores
-from foldline.core.store.database import StoreBusy
-from foldline.core.store.files import private_dir, write_atomically
-from foldline.core.store.opencode_config import config_dirs
+from foldline.core.host import bridge
+from foldline.core.host.opencode2.config import config_dirs
+from foldline.core.host.opencode2.store import StoreBusy
+from foldline.core.state import commands, engines, migration, stores
 
 _PATIENCE = 30  # seconds of work on one event for which the bridge is told to keep waiting
 _RELOAD_SECONDS = 10

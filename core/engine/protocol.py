@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from foldline.core.host.passages import Message
 from foldline.core.policy.model import Listing
 from foldline.core.policy.refusals import Refusal
-from foldline.core.store.passages import Message
 
 
 class _Event(msgspec.Struct, tag_field="type", tag=str.lower, kw_only=True):

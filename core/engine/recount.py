@@ -1,9 +1,9 @@
 """Has a real tokenizer count new text where a cut would hang on the estimate's error."""
 
+from foldline.core.disk import vocabulary
 from foldline.core.policy.size import MOST_OVERESTIMATE
 from foldline.core.policy.tokens import estimate
-from foldline.core.store import vocabulary
-from foldline.core.store.session import Session
+from foldline.core.session.session import Session
 
 _WORTH_IT = 0.1  # of the window. The error in less than this only moves a cut by a step or so
 

@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from foldline.core.engine import changes
+from foldline.core.host.passages import usage_of
 from foldline.core.policy.model import Listing
 from foldline.core.policy.refusals import Lesson, Load, Refusal, Trial, lesson, next_trial
 from foldline.core.policy.truncation import Plateau
-from foldline.core.store import models
-from foldline.core.store.counts import Guess
-from foldline.core.store.passages import usage_of
-from foldline.core.store.session import Session
-from foldline.core.store.state import Trying
+from foldline.core.session.session import Session
+from foldline.core.state import models
+from foldline.core.state.counts import Guess
+from foldline.core.state.progress import Trying
 
 _RESET = "`/compress auto reset` undoes this."
 

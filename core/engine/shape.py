@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from foldline.core import prompts
+from foldline.core.disk import records
 from foldline.core.engine.protocol import Caching, Shape
+from foldline.core.host.checkpoint import Checkpoint
+from foldline.core.host.passages import Message, Passage
 from foldline.core.policy.context import Context
 from foldline.core.policy.tokens import clip
 from foldline.core.policy.transcript import INTACT_TOOLS, STUB, Entry, Hidden, Kind, Output, Status, files_within
-from foldline.core.store import records
-from foldline.core.store.checkpoint import Checkpoint
-from foldline.core.store.compose import Composed
-from foldline.core.store.passages import Message, Passage
-from foldline.core.store.session import Session
+from foldline.core.session.compose import Composed
+from foldline.core.session.session import Session
 
 Edits = dict[str, dict[str, str]]
 

@@ -6,10 +6,11 @@ from foldline.core.engine import actions, changes
 from foldline.core.engine.handlers import is_working, run_command
 from foldline.core.engine.protocol import Action
 from foldline.core.errors import FoldlineError
-from foldline.core.store import commands, reports
-from foldline.core.store.commands import Command
-from foldline.core.store.session import Session
-from foldline.core.store.view import view_of
+from foldline.core.session.session import Session
+from foldline.core.state import commands
+from foldline.core.state.commands import Command
+from foldline.core.views import reports
+from foldline.core.views.view import view_of
 
 HELP = """\
 /compress manage [instruction]: fold old history into a block now

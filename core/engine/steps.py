@@ -15,8 +15,8 @@ from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due
 from foldline.core.policy.transcript import OWN_TOOLS, Entry, Hidden, Kind
-from foldline.core.store.session import Session
-from foldline.core.store.state import Ask, Sent
+from foldline.core.session.session import Session
+from foldline.core.state.progress import Ask, Sent
 
 _ALL_TOOLS = sorted({*OWN_TOOLS, "recall"})
 _MAX_TOOLS = 128  # OpenAI and others refuse a request with more

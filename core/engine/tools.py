@@ -3,21 +3,21 @@
 from typing import Any
 
 from foldline.core import prompts
+from foldline.core.edits.cuts import folding, new_block, squashing
+from foldline.core.edits.proposals import MAX_SUMMARY_CHARS, chosen_range
 from foldline.core.engine import actions, asks, refusals
 from foldline.core.engine.protocol import Reply, Tool
 from foldline.core.engine.shape import committing
 from foldline.core.errors import FoldlineError
+from foldline.core.host.checkpoint import Cut
+from foldline.core.host.opencode2.store import Row
+from foldline.core.host.passages import Passage, said
 from foldline.core.policy import fold
 from foldline.core.policy.decide import tail_steps
 from foldline.core.policy.squash import squash_range
 from foldline.core.policy.transcript import Change, copy_ref, label
-from foldline.core.store import recall
-from foldline.core.store.checkpoint import Cut
-from foldline.core.store.cuts import folding, new_block, squashing
-from foldline.core.store.database import Row
-from foldline.core.store.passages import Passage, said
-from foldline.core.store.proposals import MAX_SUMMARY_CHARS, chosen_range
-from foldline.core.store.session import Session
+from foldline.core.search import recall
+from foldline.core.session.session import Session
 
 
 def run_tool(session: Session, call: Tool) -> Reply:

@@ -4,9 +4,9 @@ from foldline.core import prompts
 from foldline.core.engine import actions, asks, changes, refusals
 from foldline.core.engine.protocol import Action, Ended
 from foldline.core.engine.steps import finish_waiting
+from foldline.core.host.opencode2.notes import is_plan_reminder
 from foldline.core.policy.transcript import Change
-from foldline.core.store.notes import is_plan_reminder
-from foldline.core.store.session import Session
+from foldline.core.session.session import Session
 
 
 def _notices(session: Session, idle: bool) -> list[Action]:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import get_args
 
+from foldline.core.host.opencode2.store import Database, SessionInfo
 from foldline.core.policy.model import Model, Tariff
 from foldline.core.policy.settings import Profile, Settings
 from foldline.core.replay.playback import Outcome, Playback
 from foldline.core.replay.policies import NATIVE_RATIO, managed, native
 from foldline.core.replay.recording import Recording, Tick, read_recording
-from foldline.core.store.database import Database, SessionInfo
 
 PASSES = 4  # over each step: one to read it, and one for each policy
 _WRITE_PREMIUM = 1.25  # of the providers that report cache writes

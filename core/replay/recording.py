@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from statistics import fmean
 
+from foldline.core.host.opencode2.store import Database, Row, SessionInfo
+from foldline.core.host.passages import PREFIXES, passage_of, usage_of
 from foldline.core.policy.decide import SUMMARY_TOKENS
 from foldline.core.policy.size import USUAL_FIXED, Reading, Scale
 from foldline.core.policy.tally import Usage
 from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Entry, Kind
-from foldline.core.store.database import Database, Row, SessionInfo
-from foldline.core.store.passages import PREFIXES, passage_of, usage_of
 
 Tick = Callable[[], None]  # called at each step of long work
 

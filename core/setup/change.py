@@ -5,8 +5,8 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from foldline.core.disk.files import write_atomically
 from foldline.core.errors import FoldlineError
-from foldline.core.store.files import write_atomically
 
 
 @dataclass(frozen=True, slots=True)

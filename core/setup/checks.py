@@ -6,15 +6,17 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from foldline.core.disk import paths
 from foldline.core.errors import FoldlineError
+from foldline.core.host import bridge
+from foldline.core.host.opencode2.store import Database, StoreBusy
 from foldline.core.policy.model import describe
+from foldline.core.settings.load import follow_engine, load_settings
 from foldline.core.setup import config_checks, places, probe
 from foldline.core.setup.finding import Finding
-from foldline.core.store import bridge, commands, paths, stores
-from foldline.core.store.database import Database, StoreBusy
-from foldline.core.store.engines import live_engines
-from foldline.core.store.models import known_models
-from foldline.core.store.settings import follow_engine, load_settings
+from foldline.core.state import commands, stores
+from foldline.core.state.engines import live_engines
+from foldline.core.state.models import known_models
 
 _PING_SECONDS = 5
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from foldline.core.host.opencode2 import config as opencode_config
+from foldline.core.settings.load import load_settings, settings_files
 from foldline.core.setup.finding import Finding
-from foldline.core.store import opencode_config
-from foldline.core.store.settings import load_settings, settings_files
 
 _RIVALS = {
     "opencode-context-compress": r"context-compress",

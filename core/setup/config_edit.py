@@ -4,8 +4,8 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from foldline.core.store import jsonc
-from foldline.core.store.jsonc import Node
+from foldline.core.disk import jsonc
+from foldline.core.disk.jsonc import Node
 
 _AUTO = '"auto": false'
 _COMPACTION = f'"compaction": {{ {_AUTO} }}'

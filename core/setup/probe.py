@@ -19,8 +19,8 @@ from urllib.parse import urlencode, urlsplit
 
 import psutil
 
-from foldline.core.store import bridge
-from foldline.core.store.files import write_atomically
+from foldline.core.disk.files import write_atomically
+from foldline.core.host import bridge
 
 _PATIENCE = 30  # seconds
 _OFFLINE = {

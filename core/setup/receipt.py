@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from foldline.core.disk import paths
+from foldline.core.disk.files import write_atomically
 from foldline.core.errors import FoldlineError
 from foldline.core.setup.config_edit import Edit
-from foldline.core.store import paths
-from foldline.core.store.files import write_atomically
 
 
 class Receipt(BaseModel):

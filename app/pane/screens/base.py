@@ -11,7 +11,7 @@ from textual.screen import ModalScreen, Screen
 from foldline.app.pane import present
 from foldline.app.pane.reader import Missing, Snapshot
 from foldline.core.policy.wording import printable
-from foldline.core.store.commands import Command
+from foldline.core.state.commands import Command
 from foldline.widgets.hints import Hints
 from foldline.widgets.notices import Notices
 from foldline.widgets.timeline import Folded

@@ -13,7 +13,7 @@ from textual.widgets import Input, Static
 from foldline.app.pane.screens.base import Dialog
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import one_line, printable, tokens
-from foldline.core.store.commands import MAX_INSTRUCTION, Command
+from foldline.core.state.commands import MAX_INSTRUCTION, Command
 from foldline.widgets.field import Field
 from foldline.widgets.hints import Hints
 from foldline.widgets.lines import line, muted

@@ -13,7 +13,7 @@ from foldline.app.pane.reader import Missing, Snapshot
 from foldline.app.pane.screens.base import Live, key
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import printable
-from foldline.core.store.commands import Action, Command
+from foldline.core.state.commands import Action, Command
 from foldline.widgets.blocks import Blocks
 from foldline.widgets.chart import Chart
 from foldline.widgets.gauge import Gauge

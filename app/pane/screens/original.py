@@ -9,8 +9,8 @@ from textual.binding import BindingType
 from foldline.app.pane.screens.base import Detail, key
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import one_line
-from foldline.core.store.commands import Command
-from foldline.core.store.recall import original_of
+from foldline.core.search.recall import original_of
+from foldline.core.state.commands import Command
 from foldline.widgets.items import Listed
 from foldline.widgets.lines import entitle, line, muted
 from foldline.widgets.page import Page, Prose

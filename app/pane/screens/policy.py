@@ -13,11 +13,11 @@ from foldline.app.pane import present, queries
 from foldline.app.pane.screens.base import Dialog
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import overrides
+from foldline.core.policy.describe import fold_ratio
 from foldline.core.policy.wording import printable
 from foldline.core.replay import what_if
-from foldline.core.store.commands import Command
-from foldline.core.store.policy_words import fold_ratio
-from foldline.core.store.view import View
+from foldline.core.state.commands import Command
+from foldline.core.views.view import View
 from foldline.widgets.bills import Bill, Bills, Comparison
 from foldline.widgets.choice import Choice
 from foldline.widgets.field import Field

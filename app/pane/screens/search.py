@@ -11,7 +11,7 @@ from foldline.app.pane import queries
 from foldline.app.pane.screens.base import key
 from foldline.app.pane.screens.listing import Listing
 from foldline.core.errors import FoldlineError
-from foldline.core.store.recall import MAX_QUERY
+from foldline.core.search.recall import MAX_QUERY
 from foldline.widgets.field import Field
 from foldline.widgets.items import Items
 from foldline.widgets.lines import BLANK, entitle, line, muted

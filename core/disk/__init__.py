@@ -1,0 +1,1 @@
+"""Private atomic files, versioned records, paths and JSONC."""

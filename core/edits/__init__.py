@@ -1,0 +1,1 @@
+"""What each change to a session would do."""

@@ -1,0 +1,1 @@
+"""Finds what is hidden from the model."""

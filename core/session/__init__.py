@@ -1,0 +1,1 @@
+"""One session, composed from the host's rows and Foldline's state."""

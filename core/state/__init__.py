@@ -1,0 +1,1 @@
+"""Foldline's own files."""

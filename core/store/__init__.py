@@ -1,1 +1,0 @@
-"""OpenCode's database, the state directory, settings and paths."""

@@ -1,0 +1,1 @@
+"""Figures and words for the pane, the command line and `/compress`."""
