@@ -2,10 +2,12 @@
 
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
 from foldline.app.editor import kept_if_refused
 from foldline.core.disk import paths, records
@@ -21,6 +23,8 @@ from foldline.core.state.commands import Command
 from foldline.core.views.series import Course, Series
 from foldline.core.views.view import View, view_of
 
+P = ParamSpec("P")
+T = TypeVar("T")
 _SHOWN_SECONDS = {"done": 8, "failed": 20}
 
 
@@ -85,6 +89,11 @@ class Reader:
             migration.adopt()
             self._database, self._opened = Database(), opened
         return self._database
+
+    def aside(self, query: Callable[Concatenate[Database, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """For slow work on any thread: it shares nothing with the session that is shown."""
+        with closing(Database()) as database:
+            return query(database, *args, **kwargs)
 
     def close(self) -> None:
         if self._database:
