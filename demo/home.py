@@ -74,11 +74,13 @@ class Home:
     def project(self, name: str | None = None) -> Project:
         return Project(self.root / "projects" / (name or f"project-{next(self._projects)}"))
 
-    def cli(self, *args: str, cwd: Path | None = None, check: bool = True) -> subprocess.CompletedProcess[str]:
+    def cli(
+        self, *args: str, cwd: Path | None = None, check: bool = True, env: Mapping[str, str] | None = None
+    ) -> subprocess.CompletedProcess[str]:
         """Runs `foldline` in this home."""
         done = subprocess.run(
             [*self.command, *args],
-            env=self.env,
+            env={**self.env, **(env or {})},
             cwd=cwd or self.root,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -1,6 +1,8 @@
 """The real OpenCode in a throwaway home, talking to the scripted model."""
 
 import json
+import lzma
+import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -58,9 +60,15 @@ class OpenCode(Server):
             append_rows(self.home.database, session.id, rest)
         return session
 
-    def import_file(self, export: Path, model: str | None = None, project: Project | None = None) -> Session:
-        """The session keeps its ids, so a store takes each file once."""
-        body = json.loads(export.read_bytes())
+    def import_file(
+        self, export: Path, model: str | None = None, project: Project | None = None, new_ids: bool = False
+    ) -> Session:
+        """The file may be compressed with xz. Without `new_ids`, a store takes each file once."""
+        body = json.loads(lzma.decompress(export.read_bytes()) if export.suffix == ".xz" else export.read_bytes())
+        if new_ids:
+            suffix = secrets.token_hex(3)
+            for record in (body["info"], *body["messages"]):
+                record["id"] += suffix
         body["info"]["model"] = reference(model or self.default_model)
         return self._open("experimental/session/import", body, project or self.project)
 

@@ -103,6 +103,7 @@ class ScriptedModel:
             request.faults = script.take_faults()
         if failure := request.faults.failure or _admit(wire, request, body, script.cache):
             request.refused = failure.error["message"] or f"{failure.status} with no message"
+            request.ground = request.ground or "fault"
         script.log.append(request)
         response = _refuse(wire, failure) if failure else self._answer(wire, script, request)
         if incoming.memory is not None:
@@ -165,12 +166,14 @@ def _admit(wire: Wire, request: Request, body: Json, cache: set[int]) -> Failure
         wire.check(request, body)
         check_legal(request.prompt)
         if faults.max_images is not None and request.images > faults.max_images:
-            raise Refusal(f"Too many images in request: {request.images}, maximum allowed: {faults.max_images}.")
+            message = f"Too many images in request: {request.images}, maximum allowed: {faults.max_images}."
+            return Failure(json.dumps(wire.error(message)))
         request.usage = wire.meter(request, body, cache)
     except Refusal as refusal:
+        request.ground = "rule"
         return Failure(json.dumps(wire.error(str(refusal))))
     except Overflow as overflow:
-        request.usage = Usage(overflow.tokens)
+        request.usage, request.ground = Usage(overflow.tokens), "size"
         return faults.overflow or Failure(json.dumps(wire.too_long(request)))
     if (kept := faults.truncates_at) and request.tokens > kept:
         request.usage = Usage(kept, written=kept, truncated=request.tokens - kept)  # its start moved, so none is cached

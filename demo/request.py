@@ -22,6 +22,8 @@ _NATIVE_SUMMARY = (
 )
 
 Kind = Literal["step", "title", "summary"]
+# Why a request was refused: it broke a rule of the wire, it was too large, or the session was given that fault.
+Ground = Literal["rule", "size", "fault"]
 
 
 def summary_of(topic: str) -> str:
@@ -55,6 +57,7 @@ class Request:
     answered: float = field(default=0, repr=False)
     usage: Usage = field(default_factory=Usage)
     refused: str | None = None
+    ground: Ground | None = field(default=None, repr=False)
     reply: Reply | None = field(default=None, repr=False)
     called: bool = field(default=False, repr=False)  # whether the reply calls a tool
     cost: float = field(default=0, repr=False)  # dollars, with the answer

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,7 +15,7 @@ from foldline.demo.catalog import reference
 from foldline.demo.faults import Failure, Faults
 from foldline.demo.project import Project
 from foldline.demo.provider import ScriptedModel
-from foldline.demo.reply import call
+from foldline.demo.reply import Reply, call
 from foldline.demo.request import Kind, Request
 from foldline.demo.script import Handler, Script, Step
 from foldline.demo.server import Server
@@ -51,6 +52,11 @@ class Session:
         self.script.faults = replace(self.script.faults, failure=failure, times=times)
         return self
 
+    def delegation(self, script: Script, agent: str = "explore") -> Reply:
+        """The step that starts a subagent, whose model will follow `script`."""
+        self.script.subagents.append(script)
+        return call("subagent", agent=agent, description="Read files", prompt="Read the files and report.")
+
     def evict_cache(self) -> Self:
         self.script.cache.clear()
         return self
@@ -78,9 +84,7 @@ class Session:
     ) -> "Session":
         """One turn in which a subagent takes `steps`. Returns the subagent's session."""
         script = Script(deque(steps), handlers, faults=faults or Faults())
-        self.script.subagents.append(script)
-        self.queue(call("subagent", agent=agent, description="Read files", prompt="Read the files and report."))
-        self.prompt("Have a subagent read the files.")
+        self.queue(self.delegation(script, agent)).prompt("Have a subagent read the files.")
         if not script.log:
             raise FoldlineError(f"The subagent never started: {self.requests[-1].last_text}")
         return self._sibling(script.log[0].session)
@@ -89,6 +93,11 @@ class Session:
         attached = [{"uri": path.as_uri()} for path in files]
         self.last_prompt = self._post("prompt", text=text, files=attached)["id"]
         return self.wait() if wait else self
+
+    def queue_prompt(self, text: str) -> Self:
+        """A prompt that waits for the end of the running turn."""
+        self._post("prompt", text=text, delivery="queue")
+        return self
 
     def next_request(self, text: str = "Go on.") -> Request:
         """Sends a small prompt, and returns the first request that it causes."""
@@ -158,6 +167,14 @@ class Session:
     def squash(self, first: str, last: str, topic: str | None = None) -> Self:
         return self._summarize(topic, "squash", first, last)
 
+    def edit(self, block: str, summary: str) -> Self:
+        editor = self.project.write(
+            f"editor_{self.id}.py", f"import sys; open(sys.argv[1], 'wb').write({summary.encode()!r})"
+        )
+        command = f'"{sys.executable}" "{editor}"'
+        self.server.home.cli("--session", self.id, "edit", block, cwd=self.project.path, env={"EDITOR": command})
+        return self
+
     def status(self) -> Any:
         return json.loads(self.cli("status", "--json").stdout)
 
@@ -212,6 +229,22 @@ class Session:
 
     def inbox(self) -> Any:
         return self.server.api("GET", f"session/{self.id}/inbox")
+
+    def has_waiting(self, words: str) -> bool:
+        """Whether input with these words has arrived, and is not yet delivered."""
+        return any(words in item["payload"].get("text", "") for item in self.inbox())
+
+    @property
+    def last_reply(self) -> str:
+        """The text of the newest response that has any content."""
+        contents = [message["content"] for message in self.messages("assistant") if message["content"]]
+        return "".join(part["text"] for content in contents[-1:] for part in content if part["type"] == "text")
+
+    @property
+    def notices(self) -> list[str]:
+        """What plugins have put on OpenCode's screen, oldest first."""
+        notes = [*self.messages("synthetic"), *(item["payload"] for item in self.inbox())]
+        return [note["description"] for note in notes if note.get("description")]
 
     @property
     def outcomes(self) -> list[str]:

@@ -60,8 +60,12 @@ def wire(name: str, window: int | None = None) -> Model:
     model = WIRES[name]
     if window is None or window == model.context:
         return model
-    alias = f"{model.name}-{window // 1000}k"
-    return replace(model, name=alias, model_id=model.real_id, context=window, input=model.input and window)
+    return replace(aliased(model, f"{window // 1000}k"), context=window, input=model.input and window)
+
+
+def aliased(model: Model, suffix: str) -> Model:
+    """The same model at the provider, under another name in OpenCode."""
+    return replace(model, name=f"{model.name}-{suffix}", model_id=model.real_id)
 
 
 def every_wire(windows: Iterable[int] = WINDOWS) -> list[Model]:
