@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.report import hardware
 
-NAMES = ("steps", "features", "pane", "cost", "soak", "local")
+NAMES = ("steps", "features", "pane", "cost", "soak", "local", "sizes", "conformance")
 
 
 def main() -> int:
@@ -18,6 +18,8 @@ def main() -> int:
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; default: all")
     parser.add_argument("--traces", type=Path, metavar="FOLDER", help="the recorded sessions that `cost` replays")
+    parser.add_argument("--sessions", type=Path, metavar="FOLDER", help="exported sessions for `conformance`")
+    parser.add_argument("--refusals", type=Path, metavar="FILE", help="providers' error bodies for `conformance`")
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     args, options = parser.parse_intermixed_args(words[:split]), words[split + 1 :]
@@ -27,16 +29,23 @@ def main() -> int:
         parser.error("options after -- need exactly one NAME")
     if "cost" in args.names and not args.traces:
         parser.error("cost needs --traces FOLDER")
-    if args.traces and not args.traces.is_dir():
-        parser.error(f"{args.traces} is not a folder")
+    for folder in (args.traces, args.sessions):
+        if folder and not folder.is_dir():
+            parser.error(f"{folder} is not a folder")
+    if args.refusals and not args.refusals.is_file():
+        parser.error(f"{args.refusals} is not a file")
+    inputs = {
+        "cost": [str(args.traces)],
+        "conformance": [f"--{name}={path}" for name in ("sessions", "refusals") if (path := getattr(args, name))],
+    }
     print(hardware(), flush=True)
     failed = []
     for name in args.names or NAMES:
         if name == "cost" and not args.traces:
             print("\n`cost` was skipped: it needs --traces FOLDER.", flush=True)
             continue
-        traces = [str(args.traces)] if name == "cost" else []
-        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *traces, *options], check=False).returncode:
+        command = [sys.executable, "-m", f"benchmarks.{name}", *inputs.get(name, ()), *options]
+        if subprocess.run(command, check=False).returncode:
             failed.append(name)
     if failed:
         print(f"\nFailed, or missed a target: {', '.join(failed)}.")
