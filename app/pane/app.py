@@ -3,11 +3,11 @@
 import asyncio
 import os
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual.app import App, SystemCommand
 from textual.await_complete import AwaitComplete
@@ -18,10 +18,13 @@ from textual.theme import Theme
 import foldline
 from foldline.app.pane import themes
 from foldline.app.pane.feed import Feed
+from foldline.app.pane.interface import PaneInterface
 from foldline.app.pane.reader import Missing, Reader, Snapshot
 from foldline.app.pane.screens.base import Live, described_bindings
 from foldline.app.pane.screens.dashboard import Dashboard
+from foldline.core.state.commands import Command
 from foldline.core.state.preferences import Preferences, load_preferences, save_preferences
+from foldline.widgets.timeline import Folded
 
 
 class Pane(App[None]):
@@ -92,6 +95,11 @@ class Pane(App[None]):
         self._redraw()
         self.feed.hurry()
 
+    async def confirm(self, command: Command, covers: Sequence[Folded] = ()) -> None:
+        from foldline.app.pane.screens.confirm import Confirm
+
+        await self.push_screen(Confirm(command, covers))
+
     def action_switch_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
@@ -112,3 +120,7 @@ class Pane(App[None]):
                 action = partial(self.call_later, self.run_action, binding.action, active.node)
                 yield SystemCommand(f"{binding.description} ({keys})", binding.tooltip, action)
         yield SystemCommand("More themes", "Choose among all themes", self.action_change_theme)
+
+
+if TYPE_CHECKING:
+    _: type[PaneInterface] = Pane  # the screens cast the app to this interface, so mypy checks here that it fits

@@ -1,7 +1,6 @@
 """What the screens and dialogs share."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
 
 from textual import events
 from textual.app import ComposeResult
@@ -9,15 +8,11 @@ from textual.binding import ActiveBinding, Binding, BindingType
 from textual.screen import ModalScreen, Screen
 
 from foldline.app.pane import present
+from foldline.app.pane.interface import PaneInterface
 from foldline.app.pane.reader import Missing, Snapshot
 from foldline.core.policy.wording import printable
-from foldline.core.state.commands import Command
 from foldline.widgets.hints import Hints
 from foldline.widgets.notices import Notices
-from foldline.widgets.timeline import Folded
-
-if TYPE_CHECKING:
-    from foldline.app.pane.app import Pane
 
 T = TypeVar("T")
 
@@ -51,8 +46,8 @@ class Live(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
 
     @property
-    def pane(self) -> "Pane":
-        return cast("Pane", self.app)
+    def pane(self) -> PaneInterface:
+        return cast(PaneInterface, self.app)
 
     def compose(self) -> ComposeResult:
         yield from self.body()
@@ -68,11 +63,6 @@ class Live(Screen[None]):
 
     def show(self, state: Snapshot | Missing) -> None:
         self.query_one(Notices).show(present.notices(state) if isinstance(state, Snapshot) else ())
-
-    async def confirm(self, command: Command, covers: Sequence[Folded] = ()) -> None:
-        from foldline.app.pane.screens.confirm import Confirm
-
-        await self.app.push_screen(Confirm(command, covers))
 
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)
@@ -96,8 +86,8 @@ class Dialog(ModalScreen[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close", priority=True)]
 
     @property
-    def pane(self) -> "Pane":
-        return cast("Pane", self.app)
+    def pane(self) -> PaneInterface:
+        return cast(PaneInterface, self.app)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:

@@ -109,13 +109,13 @@ class Dashboard(Live):
         return self.timeline.selected
 
     async def _confirm_on(self, action: Action, block: Folded | None, text: str = "") -> None:
-        await self.confirm(Command(self._session, action, text, (block.block.id,) if block else ()))
+        await self.pane.confirm(Command(self._session, action, text, (block.block.id,) if block else ()))
 
     async def action_fold(self) -> None:
-        await self.confirm(Command(self._session, "fold"))
+        await self.pane.confirm(Command(self._session, "fold"))
 
     async def action_prune(self) -> None:
-        await self.confirm(Command(self._session, "prune"))
+        await self.pane.confirm(Command(self._session, "prune"))
 
     def action_range(self) -> None:
         if self._block():
@@ -127,7 +127,7 @@ class Dashboard(Live):
     async def action_squash(self) -> None:
         chosen = self.timeline.chosen
         self.timeline.set_range(False)
-        await self.confirm(Command(self._session, "squash", blocks=tuple(row.block.id for row in chosen)), chosen)
+        await self.pane.confirm(Command(self._session, "squash", blocks=tuple(row.block.id for row in chosen)), chosen)
 
     async def action_unsquash(self) -> None:
         await self._confirm_on("unsquash", self.timeline.selected)

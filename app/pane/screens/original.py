@@ -31,11 +31,13 @@ class OnItem(Detail):
 
     async def action_pin(self) -> None:
         if (item := self.item) and (snapshot := self.pane.snapshot):
-            await self.confirm(Command(self.session, "unpin" if item.ref in snapshot.pinned else "pin", ref=item.ref))
+            await self.pane.confirm(
+                Command(self.session, "unpin" if item.ref in snapshot.pinned else "pin", ref=item.ref)
+            )
 
     async def action_restore(self) -> None:
         if item := self.item:
-            await self.confirm(Command(self.session, "restore", ref=item.ref))
+            await self.pane.confirm(Command(self.session, "restore", ref=item.ref))
 
 
 class OriginalScreen(OnItem):
