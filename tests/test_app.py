@@ -1,7 +1,9 @@
 """The pane, on sessions of the real OpenCode."""
 
+import asyncio
 import sqlite3
 import sys
+import threading
 from contextlib import closing, nullcontext
 from functools import partial
 
@@ -326,6 +328,30 @@ async def test_it_waits_for_opencode_keeps_its_view_while_locked_and_catches_up(
             await user.sees("store is locked", "Before the lock", "History 7 steps")
         await user.sees("After the lock")
         await user.loses("store is locked")
+
+
+@in_a_loop
+async def test_the_readers_calls_run_one_at_a_time_and_in_order_even_when_cancelled(tmp_path):
+    ran, release = [], threading.Event()
+
+    def slow():
+        ran.append("slow began")
+        release.wait(30)
+        ran.append("slow ended")
+
+    async with driving(Reader(tmp_path)) as user:
+        call = user.app.feed.call
+        running = asyncio.create_task(call(slow))
+        await user.until(lambda: ran)
+        dropped, *kept = (asyncio.create_task(call(ran.append, name)) for name in ("dropped", "first", "second"))
+        for task in (running, dropped):
+            task.cancel()
+            await user.pilot.pause(0.1)
+        release.set()
+        await asyncio.gather(*kept)
+
+    assert ran == ["slow began", "slow ended", "first", "second"]
+    assert running.cancelled() and dropped.cancelled()
 
 
 @in_a_loop

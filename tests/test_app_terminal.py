@@ -19,6 +19,15 @@ from foldline.demo.server import until
 
 FOLDLINE = (sys.executable, "-m", "foldline.app")
 COLOUR = re.compile(r"\x1b\[(?:[0-9;]*;)?(?:[34][0-8]|9[0-7]|10[0-7])[;m]")
+STUCK_PANE = """
+import pathlib, time
+from foldline.app.cli import main
+from foldline.app.pane.reader import Reader
+
+for name in ("count_exactly", "aside"):
+    setattr(Reader, name, lambda *_, name=name: (pathlib.Path(__file__).with_name(name).touch(), time.sleep(60)))
+main([])
+"""
 
 
 class Tmux:
@@ -111,6 +120,20 @@ def test_the_editor_gets_the_terminal_and_no_color_is_honoured(opencode, tmux, t
     pane = tmux.process
     tmux.press("q")
     until(lambda: not running([pane]), "the pane to close")
+
+
+def test_quitting_waits_for_neither_the_vocabulary_nor_a_replay(opencode, tmux, tmp_path):
+    script = tmp_path / "stuck.py"
+    script.write_text(STUCK_PANE)
+    opencode.session().work(2)
+    tmux.start([sys.executable, str(script)], opencode.home.env, opencode.project.path)
+    tmux.sees("auto on")
+    tmux.press("p")
+    until(lambda: (tmp_path / "count_exactly").exists() and (tmp_path / "aside").exists(), "both to be stuck")
+
+    pane = tmux.process
+    tmux.press("C-c")
+    until(lambda: not running([pane]), "the pane to close", 10)
 
 
 def test_without_a_terminal_the_pane_points_to_status():

@@ -1,7 +1,7 @@
 """Long text, laid out away from the event loop and drawn line by line."""
 
-import asyncio
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -9,7 +9,7 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from foldline.widgets.work import restart
+from foldline.widgets.work import in_thread, restart
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Page(ScrollView, can_focus=True):
 
     async def _lay_out(self) -> None:
         prose, width = self.prose, max(self._text_width, 1)
-        self._strips, line = await asyncio.to_thread(_typeset, prose, width, self.app.theme_variables)
+        self._strips, line = await in_thread(self, partial(_typeset, prose, width, self.app.theme_variables))
         self.virtual_size = Size(0, len(self._strips))
         if prose != self._scrolled_for:
             self._scrolled_for = prose

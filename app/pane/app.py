@@ -14,9 +14,11 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
+from textual.worker import Worker
 
 import foldline
 from foldline.app.pane import themes
+from foldline.app.pane.daemons import DaemonExecutor
 from foldline.app.pane.feed import Feed
 from foldline.app.pane.interface import PaneInterface
 from foldline.app.pane.reader import Missing, Reader, Snapshot
@@ -42,7 +44,7 @@ class Pane(App[None]):
         # Textual's answer to NO_COLOR is shades of grey, unless it is told to use the terminal's own colours.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
-        self.feed = Feed(reader)
+        self.feed = Feed(self, reader)
         self.locked = locked
         self.state: Snapshot | Missing | None = None
         self.register_theme(themes.DARK)
@@ -52,6 +54,10 @@ class Pane(App[None]):
 
     def get_default_screen(self) -> Screen[None]:
         return Dashboard()
+
+    def on_load(self) -> None:
+        asyncio.get_running_loop().set_default_executor(DaemonExecutor())
+        self.disable_messages(Worker.StateChanged)  # nothing handles these, and every read would post three
 
     def on_mount(self) -> None:
         self.run_worker(self.feed.follow(self._wanted, self._show))
@@ -64,7 +70,7 @@ class Pane(App[None]):
         self.feed.close()
 
     def on_app_focus(self) -> None:
-        self.feed.poke()
+        self.feed.read_soon()
 
     @property
     def snapshot(self) -> Snapshot | None:
@@ -93,7 +99,7 @@ class Pane(App[None]):
     def lock(self, session: str | None) -> None:
         self.locked = session
         self._redraw()
-        self.feed.hurry()
+        self.feed.read_now()
 
     async def confirm(self, command: Command, covers: Sequence[Folded] = ()) -> None:
         from foldline.app.pane.screens.confirm import Confirm

@@ -54,7 +54,9 @@ class BlockScreen(Listing):
 
     async def _read_more(self) -> None:
         try:
-            more = await self.pane.feed.ask(self.session, queries.covered_items, self._row.block, self._loaded_through)
+            more = await self.pane.feed.query_session(
+                self.session, queries.covered_items, self._row.block, self._loaded_through
+            )
         except FoldlineError as error:
             self.fail(error)
         else:

@@ -98,7 +98,7 @@ class Dashboard(Live):
             self.set_focus(self.timeline)
 
     def on_screen_resume(self) -> None:
-        self.pane.feed.poke()
+        self.pane.feed.read_soon()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return bool(self._session) or action in _WITHOUT_A_SESSION

@@ -28,7 +28,7 @@ class Inspector(Listing):
         yield Items(classes="panel")
 
     async def reload(self) -> None:
-        self._in_order = await self.pane.feed.ask(self.session, queries.context_items)
+        self._in_order = await self.pane.feed.query_session(self.session, queries.context_items)
         self._list()
 
     def _list(self) -> None:

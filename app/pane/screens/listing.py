@@ -44,7 +44,7 @@ class Listing(OnItem):
 
     async def reload(self) -> None:
         rows = self.items.rows
-        marked = await self.pane.feed.ask(self.session, queries.with_statuses, rows)
+        marked = await self.pane.feed.query_session(self.session, queries.with_statuses, rows)
         if rows and rows is self.items.rows:
             self.items.show(marked)
 

@@ -60,7 +60,7 @@ class OriginalScreen(OnItem):
     async def _load(self) -> None:
         page, item = self.query_one(Page), self.item
         try:
-            original = await self.pane.feed.ask(self.session, original_of, item.ref)
+            original = await self.pane.feed.query_session(self.session, original_of, item.ref)
         except FoldlineError as error:
             page.show(Prose(str(error)))
             return

@@ -86,7 +86,7 @@ class Policy(Dialog[None]):
     async def _preview(self) -> None:
         feed, session, mistake = self.pane.feed, self._view.info.id, self.query_one("#mistake", Static)
         try:
-            fill = await feed.ask(session, queries.policy_preview, self._words())
+            fill = await feed.query_session(session, queries.policy_preview, self._words())
             mistake.display = False
             self.query_one(Gauge).show(fill)
             await asyncio.sleep(_PAUSE)

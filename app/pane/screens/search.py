@@ -56,7 +56,10 @@ class Search(Listing):
         if query:
             await asyncio.sleep(_PAUSE)
             try:
-                rows, said = await self.pane.feed.ask(self.session, queries.matches, query), "Nothing hidden matches."
+                rows, said = (
+                    await self.pane.feed.query_session(self.session, queries.matches, query),
+                    "Nothing hidden matches.",
+                )
             except FoldlineError as error:
                 said = str(error)
         self.items.words = query.lower().split()
