@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import sys
 import threading
+import time
 from contextlib import closing, nullcontext
 from functools import partial
 
@@ -14,11 +15,13 @@ from pane_driver import driving, in_a_loop, pane_on
 
 from foldline.app.pane.app import Pane
 from foldline.app.pane.reader import Reader
+from foldline.app.pane.screens.picker import matching
 from foldline.core.policy.transcript import STUB
 from foldline.core.policy.wording import dollars, tokens
 from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply
 from foldline.demo.script import compress, ignore
+from foldline.widgets.sessions import Offered
 
 
 @pytest.fixture
@@ -103,6 +106,16 @@ async def test_the_picker_finds_other_projects_and_counts_a_fork_once(opencode, 
         await user.sees("└ ○ Read files", "subagent")
         await user.press(*"zebra quokka", "enter")
         await user.sees("Zebra quokka migration", "locked", "Timeline")
+
+
+def test_the_picker_ranks_whole_words_first_and_stays_quick_on_repeated_letters():
+    titles = ["Print a rate sheet error", "Fix the parser", "Lexer", *["e " * 20] * 500]
+    rows = [Offered(f"ses_{index}", title, "", 0, False, 0, False, False) for index, title in enumerate(titles)]
+
+    assert [row.title for row in matching(rows, "PARSER")[0]] == ["Fix the parser", "Print a rate sheet error"]
+    began = time.process_time()
+    assert len(matching(rows, "eeee")[0]) == 501
+    assert time.process_time() - began < 0.5
 
 
 @in_a_loop

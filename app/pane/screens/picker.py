@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.fuzzy import FuzzySearch
 from textual.widgets import Input
 
 from foldline.app.pane import queries
@@ -17,6 +18,8 @@ from foldline.widgets.field import Field
 from foldline.widgets.lines import entitle, line, muted
 from foldline.widgets.sessions import Offered, Sessions
 from foldline.widgets.work import restart
+
+_FUZZY = FuzzySearch()
 
 
 class Picker(Detail):
@@ -113,10 +116,14 @@ def matching(rows: list[Offered], query: str) -> tuple[list[Offered], int]:
 
 
 def _score(word: str, text: str) -> float:
-    """1 for the word itself, less the more its letters are spread out, and 0 if they are not all there in order."""
+    """Textual's fuzzy score, or 0 unless `text` has all the letters of `word` in order."""
     if word in text:
-        return 1
-    start = at = text.find(word[0])
-    for letter in word[1:]:
-        at = text.find(letter, at + 1) if at >= 0 else at
-    return len(word) / (at - start + 1) if at >= 0 else 0
+        return _FUZZY.match(word, text)[0]
+    # For scattered letters `match` tries every combination, which takes seconds over 500 titles. So only the
+    # leftmost combination is scored.
+    positions, at = [], -1
+    for letter in word:
+        if (at := text.find(letter, at + 1)) < 0:
+            return 0
+        positions.append(at)
+    return _FUZZY.score(text, positions)
