@@ -21,7 +21,7 @@ from foldline.core.policy.wording import dollars, tokens
 from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply
 from foldline.demo.script import compress, ignore
-from foldline.widgets.sessions import Offered
+from foldline.widgets.sessions import SessionRow
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ async def test_the_picker_finds_other_projects_and_counts_a_fork_once(opencode, 
 
 def test_the_picker_ranks_whole_words_first_and_stays_quick_on_repeated_letters():
     titles = ["Print a rate sheet error", "Fix the parser", "Lexer", *["e " * 20] * 500]
-    rows = [Offered(f"ses_{index}", title, "", 0, False, 0, False, False) for index, title in enumerate(titles)]
+    rows = [SessionRow(f"ses_{index}", title, "", 0, False, 0, False, False) for index, title in enumerate(titles)]
 
     assert [row.title for row in matching(rows, "PARSER")[0]] == ["Fix the parser", "Print a rate sheet error"]
     began = time.process_time()

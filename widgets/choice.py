@@ -1,4 +1,4 @@
-"""One of a few words, on one line."""
+"""Radio buttons on one line."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -11,13 +11,13 @@ from textual.widget import Widget
 
 from foldline.widgets.lines import MUTED, line
 
-_CELL = 9
+_OPTION_WIDTH = 9
 
 
 class Choice(Widget, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("space,right,l", "turn(1)", "Change"),
-        Binding("left,h", "turn(-1)", "Change back", show=False),
+        Binding("space,right,l", "cycle(1)", "Change"),
+        Binding("left,h", "cycle(-1)", "Change back", show=False),
     ]
 
     class Changed(Message):
@@ -27,11 +27,11 @@ class Choice(Widget, can_focus=True):
         super().__init__(id=id)
         self.words, self.value = words, value
 
-    def action_turn(self, by: int) -> None:
+    def action_cycle(self, by: int) -> None:
         self._choose(self.words.index(self.value) + by)
 
     def on_click(self, event: events.Click) -> None:
-        self._choose(min(event.x // _CELL, len(self.words) - 1))
+        self._choose(min(event.x // _OPTION_WIDTH, len(self.words) - 1))
 
     def _choose(self, index: int) -> None:
         self.value = self.words[index % len(self.words)]
@@ -41,7 +41,9 @@ class Choice(Widget, can_focus=True):
     def render(self) -> Content:
         return line(
             *(
-                (f"● {word}".ljust(_CELL), "bold $primary") if word == self.value else (f"○ {word}".ljust(_CELL), MUTED)
+                (f"● {word}".ljust(_OPTION_WIDTH), "bold $primary")
+                if word == self.value
+                else (f"○ {word}".ljust(_OPTION_WIDTH), MUTED)
                 for word in self.words
             )
         )

@@ -11,4 +11,4 @@ class Field(Input):
 
     def __init__(self, value: str = "", **options: Any) -> None:
         super().__init__(value, compact=True, **options)
-        self.cursor_blink = False  # an idle pane does no work
+        self.cursor_blink = False  # blinking would use CPU while the pane is idle

@@ -17,14 +17,14 @@ from foldline.widgets.lines import (
     ESTIMATE,
     FAINT,
     Lines,
-    entitle,
     fill_style,
-    leading,
+    first_that_fits,
+    join_fitting,
     line,
+    merge_cells,
     muted,
-    runs,
+    set_titles,
     spread,
-    widest,
 )
 
 # In the order of `Parts`. Each has a texture of its own, so that the bar reads without colour.
@@ -35,17 +35,17 @@ _PARTS = (
     ("fresh", "▓", "$success"),
     ("prunable", "░", "$warning"),
 )
-_LARGE = Size(46, 5)  # from which the percentage is written large
-_DIGITS = 14  # cells that it then takes
+_LARGE = Size(46, 5)  # a gauge of at least this size draws its percentage in large digits
+_DIGITS_WIDTH = 14  # cells for those digits
 
 
 @dataclass(frozen=True, slots=True)
 class Fill:
     figures: Figures
     settings: Settings
-    reported: bool
-    assumed: bool  # the window
-    ratio: float  # of the window, at which this model folds or hands off
+    reported: bool  # the total comes from the provider's count
+    assumed: bool  # the model's window is unknown, so its size is a guess
+    ratio: float  # the share of the window at which this model folds or hands off
 
     @property
     def percent(self) -> str:
@@ -74,11 +74,11 @@ class Gauge(Lines[Fill]):
         if digits.value != value.percent:
             digits.update(value.percent)
         digits.set_classes(value.style.removeprefix("$"))
-        entitle(self, line("Context ", value.percent if digits.display else "").rstrip(), _policy(value, width - 2))
+        set_titles(self, line("Context ", value.percent if digits.display else "").rstrip(), _policy(value, width - 2))
 
     def draw(self, value: Fill, width: int, height: int) -> Iterator[Content]:
         if self._large:
-            yield from (line(" " * _DIGITS, row) for row in _table(value, width - _DIGITS))
+            yield from (line(" " * _DIGITS_WIDTH, row) for row in _table(value, width - _DIGITS_WIDTH))
             fold = _next_fold(value, width - 14)
             yield spread(_used(value, width - fold.cell_length - 2), fold, width)
             yield _bar(value, width)
@@ -88,18 +88,20 @@ class Gauge(Lines[Fill]):
         yield _bar(value, width)
         yield _next_fold(value, width)
         if height >= _LARGE.height:
-            keys = [line(name, " ", size) for name, size in _keys(value, short=True)]
-            yield widest(width, line("  ").join(keys[:3]), leading(keys[:3], width, line(" ")))
-            yield leading(keys[3:], width, line("  "))
+            keys = [line(name, " ", size) for name, size in _legend(value, short=True)]
+            yield first_that_fits(width, line("  ").join(keys[:3]), join_fitting(keys[:3], width, line(" ")))
+            yield join_fitting(keys[3:], width, line("  "))
 
 
 def _used(fill: Fill, width: int) -> Content:
     size, window = tokens(fill.figures.tokens), tokens(fill.figures.limits.window)
     used = line((size, "bold") if fill.reported else (f"~{size}", ESTIMATE), muted(" of "))
     if fill.assumed:
-        return widest(width, line(used, (window, ESTIMATE), muted(" (assumed)")), line(used, (f"{window}?", ESTIMATE)))
+        return first_that_fits(
+            width, line(used, (window, ESTIMATE), muted(" (assumed)")), line(used, (f"{window}?", ESTIMATE))
+        )
     source = muted(" reported" if fill.reported else " estimated")
-    return widest(width, line(used, window, source), line(used, window))
+    return first_that_fits(width, line(used, window, source), line(used, window))
 
 
 def _next_fold(fill: Fill, width: int) -> Content:
@@ -110,18 +112,18 @@ def _next_fold(fill: Fill, width: int) -> Content:
         return line(muted("guard at "), (tokens(limits.ceiling), "$error"))
     place = line(muted("fold at "), (tokens(limits.fold_at), "$accent"))
     if fill.figures.tokens >= limits.fold_at:
-        return leading([place, line(("due now", "bold $warning"))], width)
+        return join_fitting([place, line(("due now", "bold $warning"))], width)
     if steps is None:
         return place
     count = Content.styled(f"~{plural(steps, 'step')}", ESTIMATE)
-    return widest(width, line(place, muted(" in "), count), line(muted("fold in "), count))
+    return first_that_fits(width, line(place, muted(" in "), count), line(muted("fold in "), count))
 
 
 def _policy(fill: Fill, width: int) -> Content:
     settings = fill.settings
     auto = line(("auto on", "$success") if fill.automatic else ("auto off", "bold $warning"))
     rule = muted(f"{fill.ratio * 100:g}% or {tokens(settings.threshold)}")
-    return leading([auto, rule if fill.automatic else BLANK, muted(settings.profile)], width)
+    return join_fitting([auto, rule if fill.automatic else BLANK, muted(settings.profile)], width)
 
 
 def _bar(fill: Fill, width: int) -> Content:
@@ -135,10 +137,10 @@ def _bar(fill: Fill, width: int) -> Content:
     if fill.settings.enabled:
         at, style = (limits.fold_at, "$accent") if fill.automatic else (limits.ceiling, "$error")
         cells[min(at * width // limits.window, width - 1)] = ("┃", style)
-    return runs(cells)
+    return merge_cells(cells)
 
 
-def _keys(fill: Fill, short: bool = False) -> list[tuple[Content, Content]]:
+def _legend(fill: Fill, short: bool = False) -> list[tuple[Content, Content]]:
     return [
         (
             line((glyph, style), muted(" sys" if short and name == "system" else f" {name}")),
@@ -150,7 +152,7 @@ def _keys(fill: Fill, short: bool = False) -> list[tuple[Content, Content]]:
 
 def _table(fill: Fill, width: int) -> Iterator[Content]:
     free = max(fill.figures.limits.window - fill.figures.tokens, 0)
-    keys = [*_keys(fill), (line(("·", FAINT), muted(" free")), line((tokens(free), ESTIMATE)))]
+    keys = [*_legend(fill), (line(("·", FAINT), muted(" free")), line((tokens(free), ESTIMATE)))]
     column = min((width - 2) // 2, 18)
     for left, right in zip(keys[:3], keys[3:], strict=True):
         yield spread(spread(*left, column), spread(*right, column), min(width, 2 * column + 4))

@@ -6,14 +6,14 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.style import Style
 
-from foldline.widgets.lines import MUTED, Lines, leading, line, spread
+from foldline.widgets.lines import MUTED, Lines, join_fitting, line, spread
 
 _GAP = line("  ")
-_LAST = {"escape": 1, "question_mark": 2}
+_ALWAYS_SHOWN = {"escape": 1, "question_mark": 2}  # with their order at the right end
 
 
 class Hints(Lines[tuple[Binding, ...]]):
-    """The way back and the way to help are never dropped."""
+    """A narrow pane drops hints from the right, but always keeps those for Esc and help."""
 
     auto_links = False
 
@@ -26,15 +26,15 @@ class Hints(Lines[tuple[Binding, ...]]):
         by_action: dict[str, Binding] = {}
         for binding in shown:
             by_action.setdefault(binding.action, binding)
-        self.show(tuple(sorted(by_action.values(), key=lambda binding: _LAST.get(binding.key, 0))))
+        self.show(tuple(sorted(by_action.values(), key=lambda binding: _ALWAYS_SHOWN.get(binding.key, 0))))
 
     def draw(self, value: tuple[Binding, ...], width: int, height: int) -> Iterator[Content]:
-        hints = [self._hint(binding) for binding in value if binding.key not in _LAST]
-        ways_out = [self._hint(binding) for binding in value if binding.key in _LAST]
-        if width < 44 and value and value[-1].key == "question_mark":  # it explains itself
-            ways_out[-1] = ways_out[-1][:1]
-        last = _GAP.join(ways_out)
-        yield spread(leading(hints, width - last.cell_length - 2, _GAP), last, width)
+        hints = [self._hint(binding) for binding in value if binding.key not in _ALWAYS_SHOWN]
+        kept = [self._hint(binding) for binding in value if binding.key in _ALWAYS_SHOWN]
+        if width < 44 and value and value[-1].key == "question_mark":  # "?" is clear without its label
+            kept[-1] = kept[-1][:1]
+        last = _GAP.join(kept)
+        yield spread(join_fitting(hints, width - last.cell_length - 2, _GAP), last, width)
 
     def _hint(self, binding: Binding) -> Content:
         hint = line((self.app.get_key_display(binding), "bold $accent"), (f" {binding.description.lower()}", MUTED))

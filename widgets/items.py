@@ -23,26 +23,29 @@ _SOURCES = {"user": "bold $accent", "block": "$secondary", "assistant": MUTED}
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
+class ItemRow:
     ref: str
     source: str
     label: str
     tokens: int
-    status: Status | None = None  # None for what a block covers
-    excerpt: str = ""  # around a search's match
-    at: int = 0  # where that match is
+    status: Status | None = None  # None for a folded item
+    excerpt: str = ""  # the text around a search's match
+    at: int = 0  # the match's offset in the original text
 
 
-class Items(Rows[Listed]):
+Listed = ItemRow  # the name that app/pane/queries.py imports
+
+
+class Items(Rows[ItemRow]):
     words: Sequence[str] = ()  # to highlight
 
     _ref_width = 0
 
-    def show(self, rows: Sequence[Listed], placeholder: str = "") -> None:
+    def show(self, rows: Sequence[ItemRow], placeholder: str = "") -> None:
         self._ref_width = max((len(row.ref) for row in rows), default=0)
         super().show(rows, placeholder)
 
-    def key(self, row: Listed) -> str:
+    def key(self, row: ItemRow) -> str:
         return row.ref
 
     def draw(self, index: int, width: int) -> Sequence[Content]:

@@ -19,12 +19,12 @@ Piece = str | Content | tuple[str, str]
 
 
 def line(*pieces: Piece) -> Content:
-    """No piece is ever read as markup."""
+    """Joins `pieces` without parsing markup, so text from a session is safe to pass."""
     return Content.assemble(*pieces)
 
 
-def runs(cells: Iterable[tuple[str, str]]) -> Content:
-    """Characters with a style each. Neighbours share a span, which is much cheaper to draw."""
+def merge_cells(cells: Iterable[tuple[str, str]]) -> Content:
+    """Joins (character, style) pairs. Neighbours of one style share a span, which is much cheaper to draw."""
     return line(*(("".join(text for text, _ in run), style) for style, run in groupby(cells, key=itemgetter(1))))
 
 
@@ -33,17 +33,17 @@ def muted(text: str) -> Content:
 
 
 def fit(content: Content, width: int) -> Content:
-    """Exactly `width` cells."""
+    """Pads or truncates `content` to exactly `width` cells."""
     return content.truncate(width, ellipsis=True, pad=True) if width > 0 else BLANK
 
 
 def spread(left: Content, right: Content, width: int) -> Content:
-    """One at each end. `left` gives way."""
+    """Puts `left` and `right` at the two ends of a line, and truncates `left` if both do not fit."""
     return line(fit(left, width - right.cell_length - 1), " ", right) if right else fit(left, width)
 
 
-def leading(pieces: Iterable[Content], width: int, separator: Content = DOT) -> Content:
-    """The first of `pieces`, and as many of the next as fit whole."""
+def join_fitting(pieces: Iterable[Content], width: int, separator: Content = DOT) -> Content:
+    """Joins as many of `pieces` as fit whole in `width`, and always keeps the first."""
     first, *rest = [piece for piece in pieces if piece] or [BLANK]
     for piece in rest:
         if first.cell_length + separator.cell_length + piece.cell_length > width:
@@ -52,8 +52,8 @@ def leading(pieces: Iterable[Content], width: int, separator: Content = DOT) -> 
     return first
 
 
-def widest(width: int, *choices: Content) -> Content:
-    """The first that fits, or else the last."""
+def first_that_fits(width: int, *choices: Content) -> Content:
+    """The first of `choices` that fits in `width`, or else the last."""
     return next((choice for choice in choices if choice.cell_length <= width), choices[-1])
 
 
@@ -63,11 +63,11 @@ def meter(share: float, width: int, style: str) -> Content:
 
 
 def fill_style(share: float) -> str:
-    """For a share of the way to the fold."""
+    """The colour for a context of this size, where a `share` of 1 means that a fold is due."""
     return "$error" if share >= 1 else "$warning" if share >= 0.8 else "$success"
 
 
-def entitle(widget: Widget, title: Content, subtitle: Content = BLANK) -> None:
+def set_titles(widget: Widget, title: Content, subtitle: Content = BLANK) -> None:
     """Setting a border's title repaints the whole widget, so this leaves an unchanged one alone."""
     if widget.border_title != (title.markup or None):
         widget.border_title = title or None
@@ -99,7 +99,7 @@ class Lines(Widget, Generic[T]):
         return Content("\n").join(fit(content, width) for content in drawn)
 
     def decorate(self, value: T, width: int) -> None:
-        """Sets all that is not drawn by `draw`, such as the border's titles."""
+        """Updates the parts that `draw` does not cover, such as the border's titles."""
 
     def draw(self, value: T, width: int, height: int) -> Iterable[Content]:
         raise NotImplementedError

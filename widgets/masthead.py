@@ -1,4 +1,4 @@
-"""Which session this is, what its agent is doing, and whether the bridge is there."""
+"""Which session this is, what its agent is doing, and whether the bridge is connected."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from foldline.core.policy.wording import one_line
-from foldline.widgets.lines import Lines, leading, line, muted, spread
+from foldline.widgets.lines import Lines, join_fitting, line, muted, spread
 
 _DOING = {"fold": "folding", "squash": "squashing", "handoff": "handing off"}
 
@@ -16,7 +16,7 @@ class Heading:
     title: str
     model: str
     busy: bool
-    asking: str | None
+    asking: str | None  # the kind of summary that the agent has been asked for
     connected: bool
     locked: bool
 
@@ -28,12 +28,14 @@ class Masthead(Lines[Heading]):
         mode = line(("locked", "$warning")) if value.locked else muted("following")
         if height > 1:
             yield spread(title, agent, width)
-            yield spread(leading([mode, muted(one_line(value.model))], width - bridge.cell_length - 1), bridge, width)
+            yield spread(
+                join_fitting([mode, muted(one_line(value.model))], width - bridge.cell_length - 1), bridge, width
+            )
             return
         states = [agent, bridge] if value.connected else [bridge, agent]
         if value.locked:
             states.insert(1, mode)
-        yield spread(title, leading(states, width - min(title.cell_length, 18) - 1, line("  ")), width)
+        yield spread(title, join_fitting(states, width - min(title.cell_length, 18) - 1, line("  ")), width)
 
 
 def _agent(heading: Heading) -> Content:

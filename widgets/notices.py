@@ -1,4 +1,4 @@
-"""How commands are getting on, and what is wrong."""
+"""The progress of the user's commands, and any problems with the set-up."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from textual.widgets import Static
 from foldline.core.policy.wording import one_line
 from foldline.widgets.lines import DOT, MUTED, line
 
-_LOOKS = {
+_STAGE_GLYPHS = {
     "queued": ("◌", MUTED),
     "running": ("◐", "$primary"),
     "done": ("✓", "$success"),
@@ -19,7 +19,7 @@ _LOOKS = {
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    stage: str  # a key of _LOOKS
+    stage: str  # a key of _STAGE_GLYPHS
     text: str
     action: str = ""
 
@@ -35,6 +35,6 @@ class Notices(Static):
 
 
 def _notice(notice: Notice) -> Content:
-    glyph, style = _LOOKS[notice.stage]
+    glyph, style = _STAGE_GLYPHS[notice.stage]
     lead = f"{glyph} {notice.action} {notice.stage}" if notice.action else glyph
     return line((lead, f"bold {style}"), DOT if notice.action and notice.text else " ", one_line(notice.text, 400))

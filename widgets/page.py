@@ -30,7 +30,7 @@ class Page(ScrollView, can_focus=True):
 
     prose = Prose("")
     _strips: tuple[Strip, ...] = ()
-    _wanted: tuple[Prose, int, str] | None = None
+    _layout_inputs: tuple[Prose, int, str] | None = None
     _scrolled_for: Prose | None = None
 
     def on_mount(self) -> None:
@@ -45,9 +45,9 @@ class Page(ScrollView, can_focus=True):
         return self.scrollable_content_region.width - 1
 
     def on_resize(self) -> None:
-        wanted = self.prose, self._text_width, self.app.theme
-        if wanted != self._wanted and self._text_width > 0:
-            self._wanted = wanted
+        inputs = self.prose, self._text_width, self.app.theme
+        if inputs != self._layout_inputs and self._text_width > 0:
+            self._layout_inputs = inputs
             self.call_after_refresh(restart, self, self._lay_out)
 
     async def _lay_out(self) -> None:
@@ -66,6 +66,7 @@ class Page(ScrollView, can_focus=True):
 
 
 def _typeset(prose: Prose, width: int, colors: dict[str, str]) -> tuple[tuple[Strip, ...], int]:
+    """The lines to draw, and the index of the one that holds `prose.at`."""
     if not prose.text:
         return (), 0
     from foldline.widgets import typeset  # slow to import, and first paint does not need it

@@ -1,4 +1,4 @@
-"""A list with a cursor, drawn line by line, so that a long one costs what a screen costs."""
+"""A list with a cursor. Only the visible lines are drawn, so a long list is as quick as a short one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         raise NotImplementedError
 
     def key(self, row: T) -> Any:
-        """What keeps the cursor on a row when the list changes."""
+        """Identifies `row`, so that the cursor stays on it when the list changes."""
         return row
 
     def selectable(self, row: T) -> bool:
@@ -66,23 +66,23 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     def show(self, rows: Sequence[T], placeholder: str = "") -> None:
         if (rows, placeholder) == (self.rows, self.placeholder):
             return
-        held = None if self.current is None else self.key(self.current)
+        cursor_key = None if self.current is None else self.key(self.current)
         self.rows, self.placeholder = rows, placeholder
-        self._measure()
-        found = (index for index, row in enumerate(rows) if self.key(row) == held)
-        self._place(self.cursor if held is None else next(found, self.cursor), -1)
+        self._update_height()
+        found = (index for index, row in enumerate(rows) if self.key(row) == cursor_key)
+        self._place_cursor(self.cursor if cursor_key is None else next(found, self.cursor), -1)
 
     def set_row_height(self, height: int) -> None:
         if height != self.row_height:
             self.row_height = height
-            self._measure()
+            self._update_height()
             self.refresh()
 
-    def _measure(self) -> None:
+    def _update_height(self) -> None:
         self.virtual_size = Size(0, len(self.rows) * self.row_height)
 
-    def _place(self, index: int, direction: int) -> None:
-        """On the nearest selectable row, looking first in `direction`."""
+    def _place_cursor(self, index: int, direction: int) -> None:
+        """Puts the cursor on the selectable row nearest to `index`, looking first in `direction`."""
         index = max(min(index, len(self.rows) - 1), 0)
         after, before = range(index, len(self.rows)), range(min(index, len(self.rows) - 1), -1, -1)
         ways = (after, before) if direction > 0 else (before, after)
@@ -91,8 +91,8 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         self.post_message(self.Moved())
 
     def go_to(self, index: int, direction: int = 1) -> None:
-        self._place(index, direction)
-        # Rows that the cursor cannot reach still come into view at either end.
+        self._place_cursor(index, direction)
+        # Scroll to `index` too, or unselectable rows at either end of the list would never come into view.
         for row in (max(min(index, len(self.rows) - 1), 0), self.cursor):
             region = Region(0, row * self.row_height, 1, self.row_height)
             self.scroll_to_region(region, animate=False, immediate=True, x_axis=False)

@@ -12,7 +12,7 @@ from foldline.core.policy.model import Model
 from foldline.core.policy.tally import Tally
 from foldline.core.policy.transcript import FRESH_STEPS
 from foldline.core.policy.wording import dollars, tokens
-from foldline.widgets.lines import BLANK, ESTIMATE, Lines, entitle, leading, line, meter, muted, widest
+from foldline.widgets.lines import BLANK, ESTIMATE, Lines, first_that_fits, join_fitting, line, meter, muted, set_titles
 from foldline.widgets.times import countdown
 
 
@@ -23,10 +23,10 @@ class Account:
     tally: Tally
     hit_rate: float | None
     spent: float
-    requested: float  # when the cache was last renewed
+    requested: float  # the time of the last request, which renewed the cache
 
     @property
-    def warm_for(self) -> float:
+    def cache_seconds_left(self) -> float:
         return self.model.tariff.lifetime - max(time.time() - self.requested, 0)
 
     def price(self, amount: float) -> str:
@@ -46,18 +46,18 @@ class Savings(Lines[Account]):
 
     def decorate(self, value: Account, width: int) -> None:
         spent = muted(f"spent {dollars(value.spent)}") if value.spent else BLANK
-        entitle(self, line("Savings"), spent if self.size.height > 3 else _reason(value, width - 2))
+        set_titles(self, line("Savings"), spent if self.size.height > 3 else _reason(value, width - 2))
 
     def draw(self, value: Account, width: int, height: int) -> Iterator[Content]:
         if height == 1:
             pending = line((f"~{tokens(value.pending.tokens)}", ESTIMATE), muted(" to prune"))
-            yield leading([line(muted("saved "), _amount(value)), pending], width)
+            yield join_fitting([line(muted("saved "), _amount(value)), pending], width)
             return
         room = width - 6
         yield line(muted("prune "), _prune(value, room))
         if height > 3:
             yield line(" " * 6, _reason(value, room))
-        yield line(muted("cache "), leading([_hits(value), _expiry(value, wordy=room >= 28)], room))
+        yield line(muted("cache "), join_fitting([_hits(value), _expiry(value, wordy=room >= 28)], room))
         yield line(muted("saved "), _saved(value, room))
 
 
@@ -65,7 +65,7 @@ def _prune(account: Account, width: int) -> Content:
     pending = account.pending
     if not pending.tokens:
         return muted("off for a local model" if account.model.local else "nothing pending")
-    progress = 1 if account.warm_for <= 0 else pending.progress
+    progress = 1 if account.cache_seconds_left <= 0 else pending.progress
     size = line((f"~{tokens(pending.tokens)}", f"{ESTIMATE} $warning"), muted(" pending "))
     share = f" {progress:.0%}" if progress < 1 else " next"
     return line(size, meter(progress, max(width - size.cell_length - len(share), 0), "$warning"), share)
@@ -77,7 +77,7 @@ def _reason(account: Account, width: int) -> Content:
         choices = ["there a prune only adds prefill"]
     elif not pending.tokens:
         choices = [f"outputs go stale after {FRESH_STEPS} steps"]
-    elif account.warm_for <= 0:
+    elif account.cache_seconds_left <= 0:
         choices = ["free at the next request: the cache has expired", "free: the cache has expired"]
     else:
         rent, rewrite = account.price(pending.rent), account.price(pending.rewrite)
@@ -87,7 +87,7 @@ def _reason(account: Account, width: int) -> Content:
             f"rent {rent} a step, against a {rewrite} rewrite",
             f"{rent}/step vs {rewrite} rewrite",
         ]
-    return widest(width, *map(muted, choices))
+    return first_that_fits(width, *map(muted, choices))
 
 
 def _hits(account: Account) -> Content:
@@ -95,7 +95,7 @@ def _hits(account: Account) -> Content:
 
 
 def _expiry(account: Account, wordy: bool = True) -> Content:
-    left = account.warm_for
+    left = account.cache_seconds_left
     if not account.requested or math.isinf(left):
         return BLANK
     if left <= 0:
@@ -116,4 +116,4 @@ def _saved(account: Account, width: int) -> Content:
     if not account.model.tariff.priced:
         return line(amount, muted(" not sent"))
     spared = line(tokens(account.tally.tokens), muted(" tokens not sent" if width >= 36 else " tokens"))
-    return leading([line(amount, muted(" net")), spared], width)
+    return join_fitting([line(amount, muted(" net")), spared], width)

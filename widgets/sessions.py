@@ -7,29 +7,32 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from foldline.core.policy.wording import one_line, plural
-from foldline.widgets.lines import FAINT, fill_style, leading, line, meter, muted, spread
+from foldline.widgets.lines import FAINT, fill_style, join_fitting, line, meter, muted, spread
 from foldline.widgets.rows import Rows
 from foldline.widgets.times import age
 
 
 @dataclass(frozen=True, slots=True)
-class Offered:
+class SessionRow:
     id: str
     title: str
     project: str
-    active: float
+    active: float  # when it was last active
     busy: bool
     depth: int  # 1 or more for a subagent
     fork: bool
-    shown: bool  # in the pane now
-    fill: float | None = None  # until it has been measured
-    steps: int = 0  # its own, without those that a fork copied
+    shown: bool  # the pane is showing this session
+    fill: float | None = None  # the share of the window in use, or None until it is measured
+    steps: int = 0  # for a fork, without the steps that it copied
 
 
-class Sessions(Rows[Offered]):
+Offered = SessionRow  # the name that app/pane/queries.py imports
+
+
+class Sessions(Rows[SessionRow]):
     row_height = 2
 
-    def key(self, row: Offered) -> str:
+    def key(self, row: SessionRow) -> str:
         return row.id
 
     def draw(self, index: int, width: int) -> Sequence[Content]:
@@ -43,4 +46,4 @@ class Sessions(Rows[Offered]):
         if row.fill is not None:
             facts.append(f"fork +{plural(row.steps, 'step')}" if row.fork else plural(row.steps, "step"))
             fill = line(meter(row.fill, 8 if width >= 44 else 0, fill_style(row.fill / 0.9)), f"{row.fill:>5.0%}")
-        return spread(name, fill, width), line(f"{indent}  ", leading(map(muted, facts), width - len(indent) - 2))
+        return spread(name, fill, width), line(f"{indent}  ", join_fitting(map(muted, facts), width - len(indent) - 2))

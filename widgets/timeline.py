@@ -9,7 +9,7 @@ from textual.content import Content
 from foldline.core.policy.figures import Stretch
 from foldline.core.policy.transcript import Block, Change
 from foldline.core.policy.wording import one_line, plural, tokens
-from foldline.widgets.lines import BLANK, ESTIMATE, FAINT, MUTED, leading, line, muted, spread
+from foldline.widgets.lines import BLANK, ESTIMATE, FAINT, MUTED, join_fitting, line, muted, spread
 from foldline.widgets.rows import Rows
 from foldline.widgets.times import clock
 
@@ -19,6 +19,8 @@ _RAIL = ("│    ", FAINT)
 
 @dataclass(frozen=True, slots=True)
 class Folded:
+    """The row of a block."""
+
     label: str
     block: Block
     tokens: int
@@ -33,31 +35,36 @@ class Folded:
         return line(before, tokens(self.tokens))
 
     def facts(self, width: int) -> Content:
-        return leading([muted(f"steps {self.steps}"), self.sizes, muted(clock(self.block.time))], width)
+        return join_fitting([muted(f"steps {self.steps}"), self.sizes, muted(clock(self.block.time))], width)
 
 
 @dataclass(frozen=True, slots=True)
 class Guarded:
+    """The row of an action that the guard took to keep a request within the window."""
+
     step: int
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class Unfolded:
+    """The row of the steps that the next fold will cover or, with `tail`, of those that it will keep."""
+
     stretch: Stretch
     tail: bool
 
 
-Row = Folded | Guarded | Unfolded
+TimelineRow = Folded | Guarded | Unfolded
+Row = TimelineRow  # the name that app/pane/present.py imports
 
 
-class Timeline(Rows[Row]):
-    _start: str | None = None  # the id of the block where a range starts
+class Timeline(Rows[TimelineRow]):
+    _range_start: str | None = None  # the id of the block where a range starts
 
-    def key(self, row: Row) -> Any:
+    def key(self, row: TimelineRow) -> Any:
         return row.block.id if isinstance(row, Folded) else row
 
-    def selectable(self, row: Row) -> bool:
+    def selectable(self, row: TimelineRow) -> bool:
         return isinstance(row, Folded)
 
     @property
@@ -66,16 +73,16 @@ class Timeline(Rows[Row]):
 
     @property
     def _range(self) -> range:
-        start = next((index for index, row in enumerate(self.rows) if self.key(row) == self._start), None)
+        start = next((index for index, row in enumerate(self.rows) if self.key(row) == self._range_start), None)
         return range(0) if start is None else range(min(start, self.cursor), max(start, self.cursor) + 1)
 
     @property
-    def chosen(self) -> list[Folded]:
+    def blocks_in_range(self) -> list[Folded]:
         """The blocks in the range, if one has been started."""
         return [row for index in self._range if isinstance(row := self.rows[index], Folded)]
 
     def set_range(self, started: bool) -> None:
-        self._start = self.selected.block.id if started and self.selected else None
+        self._range_start = self.selected.block.id if started and self.selected else None
         self.refresh()
         self.post_message(self.Moved())
 
@@ -83,18 +90,18 @@ class Timeline(Rows[Row]):
         return index == self.cursor or index in self._range
 
     def draw(self, index: int, width: int) -> Sequence[Content]:
-        row, roomy = self.rows[index], self.row_height > 1
+        row, two_lines = self.rows[index], self.row_height > 1
         if isinstance(row, Folded):
-            return _folded(row, width, roomy, index == self.cursor)
-        return _guarded(row, width, roomy) if isinstance(row, Guarded) else _unfolded(row, width, roomy)
+            return _folded(row, width, two_lines, index == self.cursor)
+        return _guarded(row, width, two_lines) if isinstance(row, Guarded) else _unfolded(row, width, two_lines)
 
 
-def _folded(row: Folded, width: int, roomy: bool, current: bool) -> Sequence[Content]:
+def _folded(row: Folded, width: int, two_lines: bool, current: bool) -> Sequence[Content]:
     glyph = _GLYPHS.get(row.block.origin, ("◆", "$secondary"))
     topic = (one_line(row.block.topic, 200), "bold" if current else "")
     name = line(glyph, " ", (row.label, "bold $secondary"), " ", topic)
     when = clock(row.block.time)
-    if roomy:
+    if two_lines:
         return spread(name, muted(when), width), spread(line(_RAIL, muted(f"steps {row.steps}")), row.sizes, width)
     columns = [row.sizes.pad_left(max(10 - row.sizes.cell_length, 0))] if width >= 46 else []
     if width >= 52:
@@ -104,15 +111,15 @@ def _folded(row: Folded, width: int, roomy: bool, current: bool) -> Sequence[Con
     return [spread(name, line("  ").join(columns), width)]
 
 
-def _guarded(row: Guarded, width: int, roomy: bool) -> Sequence[Content]:
+def _guarded(row: Guarded, width: int, two_lines: bool) -> Sequence[Content]:
     name, reason = line(_GLYPHS[Change.GUARD], ("    guard ", "$error")), one_line(row.reason, 200)
-    if not roomy:
+    if not two_lines:
         return [line(name, muted(reason))]
     what, _, why = reason.partition(": ")
     return spread(line(name, what), muted(f"step {row.step}"), width), line(_RAIL, muted(why))
 
 
-def _unfolded(row: Unfolded, width: int, roomy: bool) -> Sequence[Content]:
+def _unfolded(row: Unfolded, width: int, two_lines: bool) -> Sequence[Content]:
     glyph, name, note = (
         (("●", "$success"), "tail", "a fold keeps these verbatim")
         if row.tail

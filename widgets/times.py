@@ -1,4 +1,4 @@
-"""Times, in a few cells."""
+"""Short forms of times and durations."""
 
 from datetime import date, datetime
 
@@ -6,7 +6,7 @@ _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60))
 
 
 def clock(time: float) -> str:
-    """The hour for today, and the day for any other."""
+    """The time of day if `time` is today, and otherwise the date."""
     if not time:
         return ""
     moment = datetime.fromtimestamp(time)
@@ -18,5 +18,5 @@ def age(seconds: float) -> str:
 
 
 def countdown(seconds: float) -> str:
-    """To the second only near the end, so that an idle pane is seldom repainted."""
+    """Shows seconds only in the last five minutes, so that an idle pane is seldom repainted."""
     return age(seconds) if seconds >= 300 else f"{seconds // 60:.0f}:{int(seconds % 60):02}"

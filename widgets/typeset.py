@@ -32,7 +32,7 @@ def markdown(text: str, width: int, colors: Mapping[str, str]) -> tuple[Strip, .
     document = _Markdown("", code_theme="ansi_dark", hyperlinks=False)
     document.parsed = _PARSER.parse(printable(text))
     strips = _strips(document, width, colors)
-    # Rows are scarce, so what a heading heads follows at once.
+    # Drop the blank line at the top and after each heading, since the pane has few rows.
     tight = (True, *map(_is_heading, strips))
     return tuple(strip for strip, follows in zip(strips, tight, strict=False) if strip.text.strip() or not follows)
 
@@ -59,5 +59,5 @@ def _strips(renderable: RenderableType, width: int, colors: Mapping[str, str]) -
     styles |= {"markdown.code": ink("success"), "match": ink("warning", bold=True) + Style(reverse=True)}
     console = Console(width=width, theme=Theme(styles), legacy_windows=False)
     lines = console.render_lines(renderable, pad=False)
-    # An entity such as `&#x202e;` becomes a control character only as it is parsed.
+    # Escape control characters again, since parsing turns an entity such as `&#x202e;` into one.
     return tuple(Strip([Segment(printable(part.text), part.style) for part in parts]) for parts in lines)

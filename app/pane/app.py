@@ -22,7 +22,7 @@ from foldline.app.pane.daemons import DaemonExecutor
 from foldline.app.pane.feed import Feed
 from foldline.app.pane.interface import PaneInterface
 from foldline.app.pane.reader import Missing, Reader, Snapshot
-from foldline.app.pane.screens.base import Live, described_bindings
+from foldline.app.pane.screens.base import LiveScreen, described_bindings
 from foldline.app.pane.screens.dashboard import Dashboard
 from foldline.core.state.commands import Command
 from foldline.core.state.preferences import Preferences, load_preferences, save_preferences
@@ -41,7 +41,7 @@ class Pane(App[None]):
     ]
 
     def __init__(self, reader: Reader, locked: str | None = None) -> None:
-        # Textual's answer to NO_COLOR is shades of grey, unless it is told to use the terminal's own colours.
+        # Under NO_COLOR, Textual draws shades of grey unless it is told to use the terminal's own colours.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.animation_level = "none"
         self.feed = Feed(self, reader)
@@ -49,8 +49,8 @@ class Pane(App[None]):
         self.state: Snapshot | Missing | None = None
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
-        remembered = load_preferences().theme
-        self.theme = self._remembered = remembered if remembered in self.available_themes else themes.DARK.name
+        saved = load_preferences().theme
+        self.theme = self._saved_theme = saved if saved in self.available_themes else themes.DARK.name
 
     def get_default_screen(self) -> Screen[None]:
         return Dashboard()
@@ -60,10 +60,10 @@ class Pane(App[None]):
         self.disable_messages(Worker.StateChanged)  # nothing handles these, and every read would post three
 
     def on_mount(self) -> None:
-        self.run_worker(self.feed.follow(self._wanted, self._show))
-        self.theme_changed_signal.subscribe(self, self._remember)
+        self.run_worker(self.feed.follow(self._wanted_session, self._show))
+        self.theme_changed_signal.subscribe(self, self._save_theme)
         if not self.is_headless:
-            with suppress(NotImplementedError):  # on Windows
+            with suppress(NotImplementedError):  # Windows has no signal handlers on the event loop
                 asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
 
     def on_unmount(self) -> None:
@@ -76,8 +76,8 @@ class Pane(App[None]):
     def snapshot(self) -> Snapshot | None:
         return self.state if isinstance(self.state, Snapshot) else None
 
-    def _wanted(self) -> str | None:
-        """The session does not change under an open screen or dialog."""
+    def _wanted_session(self) -> str | None:
+        """The session to read, or None for the active one. An open screen or dialog keeps its session."""
         held = self.snapshot.view.info.id if self.snapshot and len(self.screen_stack) > 1 else None
         return self.locked or held
 
@@ -89,11 +89,11 @@ class Pane(App[None]):
     def _redraw(self) -> None:
         if self.is_running and self.state:
             for screen in self.screen_stack:
-                if isinstance(screen, Live) and screen.is_mounted:
+                if isinstance(screen, LiveScreen) and screen.is_mounted:
                     screen.show(self.state)
 
     def pop_screen(self) -> AwaitComplete:
-        """Textual's palette closes itself twice on a quick double Enter."""
+        """Never pops the dashboard. Textual's palette would, as it closes itself twice on a quick double Enter."""
         return super().pop_screen() if len(self.screen_stack) > 1 else AwaitComplete()
 
     def lock(self, session: str | None) -> None:
@@ -109,9 +109,9 @@ class Pane(App[None]):
     def action_switch_theme(self) -> None:
         self.theme = (themes.LIGHT if self.current_theme.dark else themes.DARK).name
 
-    async def _remember(self, theme: Theme) -> None:
-        if theme.name != self._remembered:
-            self._remembered = theme.name
+    async def _save_theme(self, theme: Theme) -> None:
+        if theme.name != self._saved_theme:
+            self._saved_theme = theme.name
             await self.feed.call(save_preferences, Preferences(theme.name))
 
     def action_help(self) -> None:

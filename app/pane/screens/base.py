@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def key(keys: str, action: str, name: str, tooltip: str, show: bool = True) -> Binding:
-    """With priority, keys that arrive in a burst act in order, and those after a dialog opens go to the dialog."""
+    """A priority binding. Textual finishes its action before the next key, so keys typed in a burst act in order."""
     return Binding(keys, action, name, show=show, priority=True, tooltip=tooltip)
 
 
@@ -40,8 +40,8 @@ def _letters_first(shown: str) -> tuple[int, str]:
     return len(shown), shown
 
 
-class Live(Screen[None]):
-    """A full screen, which follows the session and shows how commands are getting on."""
+class LiveScreen(Screen[None]):
+    """A full screen that is redrawn as the session changes, with notices and key hints at the bottom."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
 
@@ -69,8 +69,8 @@ class Live(Screen[None]):
         self.notify(f"Copied {what}.", timeout=2, markup=False)
 
 
-class Detail(Live):
-    """A screen over the dashboard, about the session that it was opened for."""
+class DetailScreen(LiveScreen):
+    """A screen that opens over the dashboard, and stays on one session."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "dismiss", "Back", tooltip="Close this screen")]
 
@@ -78,11 +78,13 @@ class Detail(Live):
         super().__init__()
         self.session = session
 
-    def fail(self, error: Exception) -> None:
+    def show_error(self, error: Exception) -> None:
         self.notify(printable(str(error)), severity="error", markup=False)
 
 
 class Dialog(ModalScreen[T]):
+    """A box over the current screen. Esc or a click outside it closes it."""
+
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss", "Close", priority=True)]
 
     @property

@@ -8,17 +8,17 @@ from textual.containers import Container
 
 from foldline.app.pane import queries
 from foldline.app.pane.screens.base import key
-from foldline.app.pane.screens.listing import Listing
+from foldline.app.pane.screens.item_list import ItemListScreen
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import one_line
 from foldline.widgets.items import Items
-from foldline.widgets.lines import entitle, line, muted
+from foldline.widgets.lines import line, muted, set_titles
 from foldline.widgets.page import Page, Prose
 from foldline.widgets.timeline import Folded
 from foldline.widgets.work import restart
 
 
-class BlockScreen(Listing):
+class BlockScreen(ItemListScreen):
     AUTO_FOCUS = "Page"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("tab", "app.focus_next", "Switch", tooltip="Go between the summary and the steps"),
@@ -39,13 +39,14 @@ class BlockScreen(Listing):
     def on_mount(self) -> None:
         row, page = self._row, self.query_one(Page)
         page.show(Prose(row.block.summary, markdown=True))
-        entitle(page, line(f"{row.label} ", one_line(row.block.topic)), row.facts(self.app.size.width - 6))
-        entitle(self.items, line("Original steps ", muted(row.steps)))
+        set_titles(page, line(f"{row.label} ", one_line(row.block.topic)), row.facts(self.app.size.width - 6))
+        set_titles(self.items, line("Original steps ", muted(row.steps)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action not in ("open", "pin", "restore") or self.focused is self.items
 
     def on_rows_moved(self) -> None:
+        """Loads more steps as the list nears its end, since a block can cover thousands."""
         items = self.items
         near_the_end = items.scroll_offset.y + 2 * items.size.height >= len(items.rows)
         if near_the_end and not self._reading and self._loaded_through < self._row.block.last_step:
@@ -58,7 +59,7 @@ class BlockScreen(Listing):
                 self.session, queries.covered_items, self._row.block, self._loaded_through
             )
         except FoldlineError as error:
-            self.fail(error)
+            self.show_error(error)
         else:
             self._loaded_through += queries.STEPS_AT_ONCE
             self.items.show([*self.items.rows, *more], "OpenCode's store no longer has these steps.")

@@ -1,15 +1,15 @@
-"""The chart at full size, over the reason for each prune and each action of the guard."""
+"""The chart at full size, and beneath it the reason for each prune and each action of the guard."""
 
 from textual.app import ComposeResult
 
 from foldline.app.pane import present
 from foldline.app.pane.reader import Missing, Snapshot
-from foldline.app.pane.screens.base import Detail
+from foldline.app.pane.screens.base import DetailScreen
 from foldline.widgets.chart import Chart
 from foldline.widgets.page import Page, Prose
 
 
-class ChartScreen(Detail):
+class ChartScreen(DetailScreen):
     def body(self) -> ComposeResult:
         yield Chart(classes="panel")
         page = Page(classes="panel")

@@ -42,19 +42,19 @@ class Confirm(Dialog[None]):
         restart(self, self._propose)
 
     async def _propose(self) -> None:
-        words = self.query_one("#proposal", Static)
+        preview = self.query_one("#proposal", Static)
         try:
             proposal = await self.pane.feed.call(self.pane.feed.reader.propose, self._command)
         except FoldlineError as error:
             self._refused = True
             self.add_class("-refused")
             self.set_focus(None)
-            words.update(line(("✗ ", "bold $error"), printable(str(error))))
+            preview.update(line(("✗ ", "bold $error"), printable(str(error))))
         else:
             what = line((printable(proposal.what), "bold"))
-            words.update(Content("\n").join([what, *self._covered(), muted(proposal.effect)]))
+            preview.update(Content("\n").join([what, *self._covered_blocks(), muted(proposal.effect)]))
 
-    def _covered(self) -> list[Content]:
+    def _covered_blocks(self) -> list[Content]:
         if not (covers := self._covers):
             return []
         rows = [line((f"  {row.label} ", "bold $secondary"), one_line(row.block.topic)) for row in covers]

@@ -1,4 +1,4 @@
-"""The screen that stays open all day. The other screens are imported as they open, to keep first paint quick."""
+"""The main screen. It imports the other screens only as they open, to keep first paint quick."""
 
 from typing import ClassVar
 
@@ -10,7 +10,7 @@ from textual.widgets import Static
 
 from foldline.app.pane import present
 from foldline.app.pane.reader import Missing, Snapshot
-from foldline.app.pane.screens.base import Live, key
+from foldline.app.pane.screens.base import LiveScreen, key
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import printable
 from foldline.core.state.commands import Action, Command
@@ -22,10 +22,10 @@ from foldline.widgets.masthead import Masthead
 from foldline.widgets.savings import Savings
 from foldline.widgets.timeline import Folded, Timeline
 
-_WITHOUT_A_SESSION = ("sessions", "lock", "app.quit")
+_ACTIONS_WITHOUT_A_SESSION = ("sessions", "lock", "app.quit")
 
 
-class Dashboard(Live):
+class Dashboard(LiveScreen):
     AUTO_FOCUS = "Timeline"
     VERTICAL_BREAKPOINTS = [(0, "-tiny"), (16, "-short"), (24, "-medium"), (30, "-tall"), (38, "-full")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -52,7 +52,7 @@ class Dashboard(Live):
     def __init__(self) -> None:
         super().__init__()
         self._session = ""
-        self._drafts: dict[str, str] = {}  # by block id, so that an edit that was not sent can be taken up again
+        self._drafts: dict[str, str] = {}  # edited summaries by block id, so that `e` can reopen a cancelled edit
 
     def body(self) -> ComposeResult:
         yield Masthead()
@@ -93,7 +93,7 @@ class Dashboard(Live):
         self.call_after_refresh(self._refocus)
 
     def _refocus(self) -> None:
-        """A timeline that was dropped for want of room has lost the focus."""
+        """Gives the focus back to the timeline, which loses it while the pane is too small to show it."""
         if self.focused is None:
             self.set_focus(self.timeline)
 
@@ -101,14 +101,15 @@ class Dashboard(Live):
         self.pane.feed.read_soon()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self._session) or action in _WITHOUT_A_SESSION
+        return bool(self._session) or action in _ACTIONS_WITHOUT_A_SESSION
 
-    def _block(self) -> Folded | None:
+    def _require_block(self) -> Folded | None:
+        """The selected block. If there is none, tells the user why."""
         if self.timeline.selected is None:
             self.notify("There are no blocks yet. Press f to fold.", timeout=3)
         return self.timeline.selected
 
-    async def _confirm_on(self, action: Action, block: Folded | None, text: str = "") -> None:
+    async def _confirm_for_block(self, action: Action, block: Folded | None, text: str = "") -> None:
         await self.pane.confirm(Command(self._session, action, text, (block.block.id,) if block else ()))
 
     async def action_fold(self) -> None:
@@ -118,38 +119,38 @@ class Dashboard(Live):
         await self.pane.confirm(Command(self._session, "prune"))
 
     def action_range(self) -> None:
-        if self._block():
-            self.timeline.set_range(not self.timeline.chosen)
+        if self._require_block():
+            self.timeline.set_range(not self.timeline.blocks_in_range)
 
     def action_drop_range(self) -> None:
         self.timeline.set_range(False)
 
     async def action_squash(self) -> None:
-        chosen = self.timeline.chosen
+        blocks = self.timeline.blocks_in_range
         self.timeline.set_range(False)
-        await self.pane.confirm(Command(self._session, "squash", blocks=tuple(row.block.id for row in chosen)), chosen)
+        await self.pane.confirm(Command(self._session, "squash", blocks=tuple(row.block.id for row in blocks)), blocks)
 
     async def action_unsquash(self) -> None:
-        await self._confirm_on("unsquash", self.timeline.selected)
+        await self._confirm_for_block("unsquash", self.timeline.selected)
 
     async def action_unfold(self) -> None:
-        await self._confirm_on("unfold", self.timeline.selected)
+        await self._confirm_for_block("unfold", self.timeline.selected)
 
     def action_auto(self) -> None:
         self.run_worker(self.pane.feed.toggle_auto(self._session))
 
     def action_copy(self) -> None:
-        if row := self._block():
+        if row := self._require_block():
             self.copy(row.block.summary, f"the summary of {row.label}")
 
     async def action_edit(self) -> None:
         from foldline.app.editor import edit_text
 
-        if not (row := self._block()):
+        if not (row := self._require_block()):
             return
         failure, text = "", self._drafts.get(row.block.id, row.block.summary)
         try:
-            with self.app.suspend():  # it does not resume after an error, so none may leave it
+            with self.app.suspend():  # Textual does not resume if an error leaves this block, so catch it inside
                 try:
                     text = self._drafts[row.block.id] = edit_text(text)
                 except FoldlineError as error:
@@ -159,7 +160,7 @@ class Dashboard(Live):
         if failure or text.strip() == row.block.summary.strip():
             self.notify(printable(failure) or "The summary is unchanged.", markup=False)
         else:
-            await self._confirm_on("edit", row, text)
+            await self._confirm_for_block("edit", row, text)
 
     def action_lock(self) -> None:
         self.pane.lock(None if self.pane.locked else self._session or None)
@@ -168,7 +169,7 @@ class Dashboard(Live):
     async def action_open(self) -> None:
         from foldline.app.pane.screens.block import BlockScreen
 
-        if row := self._block():
+        if row := self._require_block():
             await self.app.push_screen(BlockScreen(self._session, row))
 
     async def action_inspect(self) -> None:

@@ -1,4 +1,4 @@
-"""The keys of the screen beneath, from its bindings."""
+"""A dialog that lists the keys of the current screen, generated from its bindings."""
 
 from collections.abc import Sequence
 from typing import ClassVar
@@ -25,7 +25,7 @@ class Help(Dialog[None]):
 
     def __init__(self, bindings: Sequence[tuple[str, ActiveBinding]]) -> None:
         super().__init__()
-        # What a key does comes before how to move.
+        # Actions have a tooltip and come first. The keys that only move the cursor follow.
         self._rows = sorted(bindings, key=lambda row: not row[1].binding.tooltip)
 
     def compose(self) -> ComposeResult:

@@ -6,19 +6,19 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 
-from foldline.app.pane.screens.base import Detail, key
+from foldline.app.pane.screens.base import DetailScreen, key
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import one_line
 from foldline.core.search.recall import original_of
 from foldline.core.state.commands import Command
-from foldline.widgets.items import Listed
-from foldline.widgets.lines import entitle, line, muted
+from foldline.widgets.items import ItemRow
+from foldline.widgets.lines import line, muted, set_titles
 from foldline.widgets.page import Page, Prose
 from foldline.widgets.work import restart
 
 
-class OnItem(Detail):
-    """A screen with a message or an output at hand."""
+class ItemScreen(DetailScreen):
+    """A screen whose current item, a message or an output, can be pinned or restored."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         key("p", "pin", "Pin", "Keep it verbatim through prunes and folds, or release it"),
@@ -26,7 +26,7 @@ class OnItem(Detail):
     ]
 
     @property
-    def item(self) -> Listed | None:
+    def item(self) -> ItemRow | None:
         raise NotImplementedError
 
     async def action_pin(self) -> None:
@@ -40,15 +40,15 @@ class OnItem(Detail):
             await self.pane.confirm(Command(self.session, "restore", ref=item.ref))
 
 
-class OriginalScreen(OnItem):
+class OriginalScreen(ItemScreen):
     BINDINGS: ClassVar[list[BindingType]] = [key("y", "copy", "Copy", "Copy the text")]
 
-    def __init__(self, session: str, item: Listed, words: Sequence[str] = ()) -> None:
+    def __init__(self, session: str, item: ItemRow, words: Sequence[str] = ()) -> None:
         super().__init__(session)
         self._item, self._words = item, tuple(words)
 
     @property
-    def item(self) -> Listed:
+    def item(self) -> ItemRow:
         return self._item
 
     def body(self) -> ComposeResult:
@@ -64,7 +64,7 @@ class OriginalScreen(OnItem):
         except FoldlineError as error:
             page.show(Prose(str(error)))
             return
-        entitle(page, line(one_line(original.heading, 200)), muted(f"{len(original.text):,} characters"))
+        set_titles(page, line(one_line(original.heading, 200)), muted(f"{len(original.text):,} characters"))
         page.show(Prose(original.text, original.source == "block", self._words, item.at))
 
     def action_copy(self) -> None:

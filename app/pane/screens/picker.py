@@ -11,18 +11,18 @@ from textual.fuzzy import FuzzySearch
 from textual.widgets import Input
 
 from foldline.app.pane import queries
-from foldline.app.pane.screens.base import Detail
+from foldline.app.pane.screens.base import DetailScreen
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import plural
 from foldline.widgets.field import Field
-from foldline.widgets.lines import entitle, line, muted
-from foldline.widgets.sessions import Offered, Sessions
+from foldline.widgets.lines import line, muted, set_titles
+from foldline.widgets.sessions import SessionRow, Sessions
 from foldline.widgets.work import restart
 
 _FUZZY = FuzzySearch()
 
 
-class Picker(Detail):
+class Picker(DetailScreen):
     AUTO_FOCUS = "Field"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+f", "follow", "Follow", priority=True, tooltip="Follow OpenCode's active session again"),
@@ -32,7 +32,7 @@ class Picker(Detail):
 
     def __init__(self, session: str) -> None:
         super().__init__(session)
-        self._all: dict[str, Offered] = {}
+        self._all: dict[str, SessionRow] = {}
         self._measuring = False
 
     def body(self) -> ComposeResult:
@@ -64,7 +64,7 @@ class Picker(Detail):
         self.sessions.show(rows, "No session matches." if self._all else "There are no sessions yet.")
         self.sessions.action_first()
         self.sessions.go_to(best)
-        entitle(self.sessions, line("Sessions"), muted(plural(len(rows), "session")))
+        set_titles(self.sessions, line("Sessions"), muted(plural(len(rows), "session")))
 
     def on_rows_moved(self) -> None:
         if not self._measuring:
@@ -72,7 +72,7 @@ class Picker(Detail):
             restart(self, self._measure)
 
     async def _measure(self) -> None:
-        """Only what is in view, since each is sized as its gauge would size it."""
+        """Works out the fill of the visible sessions only, since each one has to be loaded for that."""
         with suppress(FoldlineError):
             while row := next((row for row in self.sessions.visible_rows if row.fill is None), None):
                 self._all[row.id] = await self.pane.feed.aside(queries.measured, row)
@@ -94,11 +94,14 @@ class Picker(Detail):
         self.dismiss()
 
 
-def matching(rows: list[Offered], query: str) -> tuple[list[Offered], int]:
-    """The best matches first, each under its parents, and where the very best is."""
+def matching(rows: list[SessionRow], query: str) -> tuple[list[SessionRow], int]:
+    """The matching sessions, best first, and the index of the best one.
+
+    A family is a top-level session with its subagents. It stays together, so a matching subagent shows beneath it.
+    """
     if not (words := query.lower().split()):
         return rows, 0
-    families: list[list[tuple[float, Offered]]] = []
+    families: list[list[tuple[float, SessionRow]]] = []
     for row in rows:
         if not row.depth:
             families.append([])

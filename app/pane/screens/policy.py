@@ -1,4 +1,4 @@
-"""This session's policy, previewed on the gauge and against its own past."""
+"""A dialog that sets this session's policy, and previews it on the gauge and in a replay of the session."""
 
 import asyncio
 from typing import ClassVar
@@ -18,7 +18,7 @@ from foldline.core.policy.wording import printable
 from foldline.core.replay import what_if
 from foldline.core.state.commands import Command
 from foldline.core.views.view import View
-from foldline.widgets.bills import Bill, Bills, Comparison
+from foldline.widgets.bills import Bill, Bills, BillTable
 from foldline.widgets.choice import Choice
 from foldline.widgets.field import Field
 from foldline.widgets.gauge import Gauge
@@ -26,7 +26,7 @@ from foldline.widgets.hints import Hints
 from foldline.widgets.lines import line
 from foldline.widgets.work import restart
 
-_PAUSE = 0.3  # in the typing, before a replay starts
+_TYPING_PAUSE = 0.3  # seconds without typing before a replay starts
 
 
 class Policy(Dialog[None]):
@@ -67,10 +67,10 @@ class Policy(Dialog[None]):
 
     def on_mount(self) -> None:
         self.query_one(Gauge).show(present.fill(self._view))
-        self.query_one(Bills).show(Comparison((), self._before["profile"]))
+        self.query_one(Bills).show(BillTable((), self._before["profile"]))
 
-    def _words(self) -> list[str]:
-        """Only what was changed, so that the rest goes on following compress.jsonc."""
+    def _changed_words(self) -> list[str]:
+        """The changed settings, as arguments of `foldline auto`. The others go on following compress.jsonc."""
         words: list[str] = []
         for control in (*self.query(Field), *self.query(Choice)):
             name = str(control.id)
@@ -86,24 +86,24 @@ class Policy(Dialog[None]):
     async def _preview(self) -> None:
         feed, session, mistake = self.pane.feed, self._view.info.id, self.query_one("#mistake", Static)
         try:
-            fill = await feed.query_session(session, queries.policy_preview, self._words())
+            fill = await feed.query_session(session, queries.policy_preview, self._changed_words())
             mistake.display = False
             self.query_one(Gauge).show(fill)
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_TYPING_PAUSE)
             outcomes = await feed.aside(what_if, session, fill.settings, self._view.model)
         except FoldlineError as error:
             mistake.display = True
             mistake.update(line(printable(str(error))))
             return
         bills = tuple(Bill(one.policy, one.bill, one.priced, one.summaries, one.peak) for one in outcomes)
-        self.query_one(Bills).show(Comparison(bills, fill.settings.profile))
+        self.query_one(Bills).show(BillTable(bills, fill.settings.profile))
 
     @on(Input.Submitted)
     def action_apply(self) -> None:
         try:
-            overrides.change(overrides.Overrides(), words := self._words())
+            overrides.change(overrides.Overrides(), words := self._changed_words())
         except FoldlineError:
-            self.app.bell()  # the preview is already saying why
+            self.app.bell()  # the preview already shows the error
         else:
             self._send(" ".join(words))
 

@@ -1,4 +1,4 @@
-"""The search that the model has as `recall`."""
+"""Searches what is hidden from the model, as the model's own `recall` tool does."""
 
 import asyncio
 from typing import ClassVar
@@ -9,19 +9,19 @@ from textual.widgets import Input
 
 from foldline.app.pane import queries
 from foldline.app.pane.screens.base import key
-from foldline.app.pane.screens.listing import Listing
+from foldline.app.pane.screens.item_list import ItemListScreen
 from foldline.core.errors import FoldlineError
 from foldline.core.search.recall import MAX_QUERY
 from foldline.widgets.field import Field
 from foldline.widgets.items import Items
-from foldline.widgets.lines import BLANK, entitle, line, muted
+from foldline.widgets.lines import BLANK, line, muted, set_titles
 from foldline.widgets.work import restart
 
-_PAUSE = 0.15  # in the typing, before a search starts
-_INVITATION = "Pruned, clipped and folded text."
+_TYPING_PAUSE = 0.15  # seconds without typing before a search starts
+_EMPTY_QUERY_HINT = "Pruned, clipped and folded text."
 
 
-class Search(Listing):
+class Search(ItemListScreen):
     AUTO_FOCUS = "Field"
     BINDINGS: ClassVar[list[BindingType]] = [
         key("slash", "app.focus('query')", "Search", "Change the search"),
@@ -52,17 +52,15 @@ class Search(Listing):
 
     async def _find(self) -> None:
         query = self.query_one(Input).value.strip()
-        rows, said = [], _INVITATION
+        rows, placeholder = [], _EMPTY_QUERY_HINT
         if query:
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_TYPING_PAUSE)
             try:
-                rows, said = (
-                    await self.pane.feed.query_session(self.session, queries.matches, query),
-                    "Nothing hidden matches.",
-                )
+                rows = await self.pane.feed.query_session(self.session, queries.matches, query)
+                placeholder = "Nothing hidden matches."
             except FoldlineError as error:
-                said = str(error)
+                placeholder = str(error)
         self.items.words = query.lower().split()
-        self.items.show(rows, said)
+        self.items.show(rows, placeholder)
         self.items.action_first()
-        entitle(self.items, line("Hidden from the model"), muted(f"{len(rows)} found") if rows else BLANK)
+        set_titles(self.items, line("Hidden from the model"), muted(f"{len(rows)} found") if rows else BLANK)
