@@ -1,5 +1,6 @@
 // With no engine, OpenCode's own compaction keeps a session in its window. That lands only after the step under way,
 // so this makes that one request fit. Nothing here lasts.
+import { said } from "./join.js"
 import { withContent } from "./shape.js"
 
 const BYTES_PER_TOKEN = 3.5
@@ -38,7 +39,5 @@ export function shrink(messages, most) {
     if (dropping) excess -= bytesOf(message)
     return !dropping
   })
-  /** @type {Message[]} */
-  const gap = kept.length < messages.length ? [{ id: "foldline:gap", role: "user", content: [{ type: "text", text: TEXT.leftOut }] }] : []
-  return [...gap, ...kept.map(stub)]
+  return [...(kept.length < messages.length ? [said(TEXT.leftOut)] : []), ...kept.map(stub)]
 }

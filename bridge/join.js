@@ -1,31 +1,53 @@
-// Makes Foldline's own messages legal on every wire. Many chat templates need user and assistant to alternate.
-import { withContent } from "./shape.js"
+// Makes a request's turns legal on every wire. Many providers and chat templates need user and assistant to alternate.
+import { isProviderCheckpoint, withContent } from "./shape.js"
 
 /** @param {Message} message */
 const isOwn = (message) => Boolean(message.id?.startsWith("foldline:"))
 
+/** @param {Message} message */
+const isUpdate = ({ role, content }) => role === "system" && content[0]?.type === "text"
+
+/** A response that holds only another model's reasoning, which most wires send as nothing. @param {Message} message */
+const isHollow = ({ content }) => content.every((part) => part.type === "reasoning" && !part.providerMetadata && !part.native)
+
+/** Whether only `strictly` would join it to the one before. @param {Message} message  @param {number} at  @param {Message[]} all */
+export const isOutOfTurn = (message, at, all) =>
+  (message.role === "user" || isUpdate(message)) && at > 0 && all[at - 1].role !== "assistant"
+
 /**
  * @param {Message[]} messages
  * @param {boolean} templated whether a user's message after a result would be refused, or would cost the cache
+ * @param {boolean} strictly whether the provider has refused OpenCode's own messages as they stood
  */
-export function join(messages, templated) {
+export function join(messages, templated, strictly) {
   /** @type {Message[]} */
   const joined = []
-  for (const message of messages) {
+  for (const next of messages) {
+    const message = strictly && isUpdate(next) ? { ...next, role: "user" } : next
     const last = joined.at(-1)
-    if (message.role !== "user" || !last) joined.push(message)
-    else if (last.role === "user" && (isOwn(last) || isOwn(message))) joined[joined.length - 1] = merged(last, message)
-    else if (last.role === "tool" && templated && isOwn(message)) joined[joined.length - 1] = insideResult(last, message)
+    if (message.role === "assistant") {
+      if (isHollow(message)) continue
+      // Two responses meet where one answered Foldline, or in a history that another agent made.
+      if (message.id && last?.role === "assistant" && !last.content.some(isProviderCheckpoint)) joined.push(said(TEXT.marker))
+      joined.push(message)
+    } else if (message.role !== "user" || !last) joined.push(message)
+    else if (last.role === "user" && (strictly || isOwn(last) || isOwn(message))) joined[joined.length - 1] = merged(last, message)
+    else if (last.role !== "tool") joined.push(message)
+    else if (isOwn(message) && (templated || strictly)) joined[joined.length - 1] = insideResult(last, message)
+    else if (strictly) joined[joined.length - 1] = insideResult(last, merged(said(TEXT.afterResult), message))
     else joined.push(message)
   }
   return joined
 }
 
+/** @param {string} text  @returns {Message} */
+export const said = (text) => ({ id: "foldline:said", role: "user", content: [{ type: "text", text }] })
+
 /** @param {Message[]} messages  @param {string} text of Foldline's request  @param {boolean} templated */
 export function withAsk(messages, text, templated) {
   // For a template, OpenCode turns an update to the instructions into a user's message, so that stays last.
   const at = templated ? messages.findLastIndex((message) => message.role !== "system") + 1 : messages.length
-  return messages.toSpliced(at, 0, { id: "foldline:ask", role: "user", content: [{ type: "text", text }] })
+  return messages.toSpliced(at, 0, said(text))
 }
 
 /** @param {Message} first  @param {Message} second */

@@ -102,9 +102,21 @@ export async function onRetry(host, event) {
   const { type, status = 0, response, message } = /** @type {any} */ (event.error)
   if (state.purpose === "step" && !state.judged && type === "provider.invalid-request") {
     state.retrying = await tryAgain(host, event.sessionID, { message: messageIn(response?.body ?? message), status, overflow: false })
+    state.retrying ||= triesStrictly(state)
   }
   if (state.retrying) event.decision = { retry: true, delay: 0 }
   Object.assign(state, { judged: true, again: state.retrying, retrying: false })
+}
+
+/**
+ * OpenCode's own compaction would have flattened turns that the provider does not take, such as a prompt straight after
+ * a result. Joining them hides nothing, so it needs no engine. It is taken back if it does not help.
+ * @param {SessionState} state
+ */
+function triesStrictly(state) {
+  if (state.strictly === "kept") return false
+  state.strictly = !state.strictly && state.outOfTurn ? "tried" : undefined
+  return Boolean(state.strictly)
 }
 
 /**

@@ -1,7 +1,7 @@
 // One request on its way to the model: reported to the engine, and shaped as it says.
 import { positionsOf } from "./anthropic.js"
 import { bytesFor, bytesOf, COMPACT_AT, SHARES, shrink } from "./fallback.js"
-import { join, withAsk } from "./join.js"
+import { isOutOfTurn, join, withAsk } from "./join.js"
 import { arrange, edit, extend, holderIn, isMarker, revive } from "./shape.js"
 
 export const OWN_TOOLS = TEXT.tools.map((tool) => tool.name)
@@ -43,6 +43,7 @@ export async function shapeRequest(host, event, purpose, model) {
   const raw = /** @type {Message[]} */ (/** @type {unknown} */ (event.messages))
   const fixed = event.system.map((part) => part.text).join("\n") + JSON.stringify(event.tools)
   const last = raw.at(-1)
+  if (purpose === "step" && !state.again) state.strictly &&= "kept"
   if (purpose !== "side") Object.assign(state, { purpose, judged: false, shrinks: state.again ? state.shrinks : 0, again: false })
   const answer = await host.engine.ask(() => ({
     type: "request",
@@ -90,7 +91,8 @@ export async function shapeRequest(host, event, purpose, model) {
   }
   const { hide_tools = [], caching, max_tokens, templated = false } = reply ?? state.reply ?? { templated: true }
   messages = await revive(messages, raw[0]?.constructor)
-  messages = join(reply?.ask ? withAsk(messages, reply.ask, templated) : messages, templated)
+  messages = join(reply?.ask ? withAsk(messages, reply.ask, templated) : messages, templated, Boolean(state.strictly))
+  if (purpose === "step") state.outOfTurn = messages.some(isOutOfTurn)
   event.messages = /** @type {any} */ (messages)
   for (const name of host.trouble(answer) ? OWN_TOOLS : hide_tools) delete event.tools[name]
   if (max_tokens) event.options.maxTokens = max_tokens

@@ -13,7 +13,7 @@ export function holderIn(messages) {
 const PROVIDER_CHECKPOINT = "provider-checkpoint"
 
 /** @param {Part} part */
-const isProviderCheckpoint = (part) => part.type === "compaction"
+export const isProviderCheckpoint = (part) => part.type === "compaction"
 
 /**
  * The checkpoint's own messages in its place, less Foldline's markers, with the shape's drops and inserts.
@@ -32,20 +32,14 @@ export function arrange(messages, model, { drop = [], insert = {} }) {
   const providers = dropped.has(PROVIDER_CHECKPOINT) ? all.findIndex(({ content }) => content.some(isProviderCheckpoint)) : -1
   /** @type {Message[] | undefined} */
   let due
-  /** @type {Message | undefined} */
-  let marker
   let dropping = false
   for (const message of all.slice(providers + 1)) {
     const { id, role } = message
-    if (isMarker(message)) marker = message
-    if (message === holder || message === marker) continue
+    if (message === holder || isMarker(message)) continue
     if (due && role !== "tool") arranged.push(...due.splice(0))
     // A result has no id, and goes with its call.
     if (id && dropped.size) dropping = dropped.has(id)
     if (dropping && (id || role === "tool")) continue
-    // A response to Foldline's request can follow the answer to the user's, and most providers need a turn in between.
-    if (marker && role === "assistant" && arranged.at(-1)?.role === "assistant") arranged.push(marker)
-    marker = undefined
     arranged.push(message)
     if (inserted.size) due = inserted.get(id ?? (message.content.some(isProviderCheckpoint) ? PROVIDER_CHECKPOINT : "none")) ?? due
   }

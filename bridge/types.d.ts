@@ -7,7 +7,7 @@ type Listing = Awaited<ReturnType<typeof import("./request.js").listingOf>>
 /** Written above the bridge when it is installed. */
 declare const INSTALL: { python: string; build: string; path: string; project: boolean }
 declare const TEXT: Record<
-  "marker" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "leftOut" | "lostMedia",
+  "marker" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "leftOut" | "afterResult" | "lostMedia",
   string
 > & { tools: { name: string; description: string; input: Record<string, unknown> }[] }
 
@@ -61,6 +61,8 @@ type SessionState = {
   retrying?: boolean // and OpenCode is to make it again
   again?: boolean // the next request is that one
   shrinks?: number // how often it has been refused with no engine to help
+  outOfTurn?: boolean // the newest request has a message that a strict provider would refuse
+  strictly?: "tried" | "kept" // such messages are joined
   signed?: boolean // the engine knows that its requests are
   warned?: boolean
 }

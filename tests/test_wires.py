@@ -8,6 +8,7 @@ from helpers import finished, folded, topics
 
 from foldline.core.policy.transcript import STUB
 from foldline.demo.catalog import Model
+from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.request import summary_of
 from foldline.demo.script import compress, ignore, marked
@@ -50,6 +51,20 @@ def test_a_template_that_needs_turns_to_alternate_takes_everything(opencode, nam
     assert "MARK00001" in session.wait().next_request().markers
     assert finished(session)
     assert topics(session)
+
+
+@pytest.mark.parametrize("name", ["strict", "mistral", "converse", "gemini", "copilot"])
+def test_an_adopted_history_whose_turns_are_out_of_order_is_carried_on(opencode, name, tmp_path):
+    export = History(12, steps_per_turn=3).export(opencode.project, "mock/200k")  # each prompt follows a result
+    steps = [message for message in export["messages"] if message["type"] == "assistant"]
+    for step, kind in zip(steps[3:], ("text", "text", "reasoning"), strict=False):
+        step["content"] = [{"type": kind, "text": "Thinking aloud."}]
+    (tmp_path / "export.json").write_text(json.dumps(export))
+    session = opencode.import_file(tmp_path / "export.json", wire(name).name).work(2).work(2, prompt="And the docs.")
+
+    assert session.outcomes == ["succeeded"] * 2
+    assert len(session.refused) == (name in ("strict", "mistral"))
+    assert all(words in session.requests[-1].text for words in ("Work on part 4.", "And the docs."))
 
 
 @pytest.mark.parametrize("name", ["chat", "responses-http", "anthropic"])

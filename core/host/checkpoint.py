@@ -7,7 +7,6 @@ from typing import Any
 
 from foldline.core import prompts
 from foldline.core.disk import records
-from foldline.core.host import bridge
 from foldline.core.host.opencode2.store import END, Database, Row
 from foldline.core.host.passages import Message, Passage, said
 from foldline.core.policy.fold import Span
@@ -32,8 +31,6 @@ class Checkpoint:
     def passages(self, last_step: int) -> Iterator[Passage]:
         groups: list[list[Message]] = []
         for message in self.messages:
-            if [part.get("text") for part in message["content"]] == [bridge.texts()["marker"]]:
-                continue  # the bridge keeps one where two responses would otherwise meet
             if message["role"] == "tool" and groups:
                 groups[-1].append(message)
             else:
