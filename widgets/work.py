@@ -14,7 +14,7 @@ from foldline.core.errors import FoldlineError
 
 T = TypeVar("T")
 # A thread cannot be stopped, so without a limit fast typing or resizing would pile up outdated work.
-_SHARED_SLOTS = threading.Semaphore(6)
+_THREAD_SLOTS = threading.Semaphore(6)
 
 
 def restart(widget: Widget, work: Callable[[], Awaitable[None]]) -> None:
@@ -30,14 +30,14 @@ def restart(widget: Widget, work: Callable[[], Awaitable[None]]) -> None:
     widget.run_worker(cast("WorkType[None]", while_open), group=work.__name__, exclusive=True)
 
 
-async def in_thread(node: DOMNode, work: Callable[[], T], slots: threading.Semaphore = _SHARED_SLOTS) -> T:
+async def in_thread(node: DOMNode, work: Callable[[], T]) -> T:
     """Runs `work` in a thread worker of `node`, and returns its result or raises its error.
 
-    The thread holds one of `slots` while it works. If the caller is cancelled before one is free, `work` never runs.
+    Only a few of these run at once. If the caller is cancelled while it waits for its turn, `work` never runs.
     """
 
     def run() -> T | FoldlineError | None:
-        with slots:
+        with _THREAD_SLOTS:
             try:
                 return None if get_current_worker().is_cancelled else work()
             except FoldlineError as error:

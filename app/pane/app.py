@@ -14,16 +14,15 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
-from textual.worker import Worker
 
 import foldline
 from foldline.app.pane import themes
-from foldline.app.pane.daemons import DaemonExecutor
 from foldline.app.pane.feed import Feed
 from foldline.app.pane.interface import PaneInterface
 from foldline.app.pane.reader import Missing, Reader, Snapshot
 from foldline.app.pane.screens.base import LiveScreen, described_bindings
 from foldline.app.pane.screens.dashboard import Dashboard
+from foldline.app.pane.threads import DaemonExecutor
 from foldline.core.state.commands import Command
 from foldline.core.state.preferences import Preferences, load_preferences, save_preferences
 from foldline.widgets.timeline import Folded
@@ -57,10 +56,9 @@ class Pane(App[None]):
 
     def on_load(self) -> None:
         asyncio.get_running_loop().set_default_executor(DaemonExecutor())
-        self.disable_messages(Worker.StateChanged)  # nothing handles these, and every read would post three
 
     def on_mount(self) -> None:
-        self.run_worker(self.feed.follow(self._wanted_session, self._show))
+        self.feed.start(self._wanted_session, self._show)
         self.theme_changed_signal.subscribe(self, self._save_theme)
         if not self.is_headless:
             with suppress(NotImplementedError):  # Windows has no signal handlers on the event loop

@@ -10,6 +10,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from textual.app import App
 
 from foldline.app.pane.reader import Missing, Reader, Snapshot
+from foldline.app.pane.threads import CallQueue
 from foldline.core.session.session import Session
 from foldline.core.state.commands import Command
 from foldline.widgets.work import in_thread
@@ -24,8 +25,7 @@ class Feed:
     def __init__(self, app: App[Any], reader: Reader) -> None:
         self.reader = reader
         self._app = app
-        self._reader_queue = asyncio.Lock()  # lets callers through in the order that they came
-        self._reader_slot = threading.Semaphore()  # held by the thread, which runs on after its caller is cancelled
+        self._reader_calls = CallQueue()
         self._read_wanted = asyncio.Event()
         self._skip_gap = asyncio.Event()
         self._closing = threading.Event()
@@ -34,10 +34,14 @@ class Feed:
         self._watcher_failed = False
         self._counted_session = ""
 
+    def start(self, wanted: Callable[[], str | None], show: Callable[[Snapshot | Missing], None]) -> None:
+        """Reads the session that `wanted` names and passes it to `show`, now and after every change."""
+        self._app.run_worker(self._reader_calls.serve, thread=True)
+        self._app.run_worker(self._follow(wanted, show))
+
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs a function that may use the reader. Such calls run one at a time, in the order that they were made."""
-        async with self._reader_queue:
-            return await in_thread(self._app, partial(function, *args, **kwargs), self._reader_slot)
+        return await asyncio.wrap_future(self._reader_calls.submit(partial(function, *args, **kwargs)))
 
     async def query_session(
         self, session: str, query: Callable[Concatenate[Session, P], T], /, *args: P.args, **kwargs: P.kwargs
@@ -66,8 +70,7 @@ class Feed:
         self._read_wanted.set()
         self._skip_gap.set()
 
-    async def follow(self, wanted: Callable[[], str | None], show: Callable[[Snapshot | Missing], None]) -> None:
-        """Reads the session that `wanted` names and shows it, again after every change, until it is cancelled."""
+    async def _follow(self, wanted: Callable[[], str | None], show: Callable[[Snapshot | Missing], None]) -> None:
         while True:
             self._read_wanted.clear()
             self._skip_gap.clear()
@@ -95,7 +98,7 @@ class Feed:
             try:
                 for _ in changes(lambda: self.reader.project, self._closing):
                     report_change()
-            except OSError:  # the system has no file watches left, so `follow` polls instead
+            except OSError:  # the system has no file watches left, so `_follow` polls instead
                 self._watcher_failed = True
                 report_change()
 
@@ -109,8 +112,9 @@ class Feed:
         """Waits for the file watcher and for the reader's current call, but not for a slow query or a download."""
         self._closing.set()
         # The watcher runs native code, which can abort the process if Python exits beneath it.
-        with self._watcher_running, self._reader_slot:
-            self.reader.close()
+        with self._watcher_running:
+            self._reader_calls.close()
+        self.reader.close()
 
 
 async def _wait(event: asyncio.Event, seconds: float | None) -> None:
