@@ -74,7 +74,7 @@ def edit_after_stopped_prompt(run: Run) -> None:
 
 
 def fold_at_first_step_of_plan(run: Run) -> None:
-    run.session.switch_agent("plan")
+    run.session = run.opencode.session(run.model.name, "plan", project=run.project)
     make_fold_due(run)
     requests = run.turn()
     run.expect("the turn began with a fold", lambda: asks(requests[:1]) and requests[-1].block_topics)

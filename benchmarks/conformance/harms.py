@@ -18,15 +18,19 @@ class Kind(StrEnum):
     ILLEGAL = "sent an illegal request"
     TOO_LARGE = "sent more than the listed window"
 
+    @property
+    def is_refusal(self) -> bool:
+        """The turn may still go on."""
+        return self in (Kind.ILLEGAL, Kind.TOO_LARGE)
+
 
 @dataclass(frozen=True)
 class Harm:
-    """Two are equal if they are of one kind and in the same turn, and break the same rule."""
+    """Two are equal if they are of one kind and in the same turn."""
 
     turn: str
     kind: Kind
     detail: str = field(compare=False)
-    rule: str = ""
 
     def __str__(self) -> str:
         return f"{self.turn} {self.kind}: {self.detail}"
@@ -66,7 +70,7 @@ def in_requests(turns: Sequence[Turn]) -> Iterator[Harm]:
 def _refusals(turn: Turn, stop: int) -> Iterator[Harm]:
     for request in turn.script.log[turn.start : stop]:
         if request.ground == "rule":
-            yield Harm(turn.name, Kind.ILLEGAL, str(request.refused), re.sub(r"\w*\d\w*", "", str(request.refused)))
+            yield Harm(turn.name, Kind.ILLEGAL, str(request.refused))
         elif request.ground == "size" and not request.faults.real_limit:
             yield Harm(turn.name, Kind.TOO_LARGE, f"{request.tokens:,} tokens")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from benchmarks.conformance.run import Outcome
 from benchmarks.conformance.scenario import Group
 from benchmarks.conformance.verdict import Verdict
 from benchmarks.report import table
@@ -29,8 +30,17 @@ def _cell(verdicts: Sequence[Verdict]) -> str:
 
 
 def print_shared(verdicts: Sequence[Verdict]) -> None:
-    if rows := [_row(verdict, str(verdict.shared[0])) for verdict in verdicts if verdict.shared]:
-        table("Harm with and without Foldline", ("Scenario", "Wire", "The first harm"), rows)
+    rows = [
+        (*_row(verdict, str(verdict.shared[0])), _sequel(verdict.plain), _sequel(verdict.managed))
+        for verdict in verdicts
+        if verdict.shared
+    ]
+    if rows:
+        table("Harm on both sides", ("Scenario", "Wire", "The first harm", "Without Foldline", "With it"), rows)
+
+
+def _sequel(outcome: Outcome) -> str:
+    return "went on" if all(harm.kind.is_refusal for harm in outcome.harms) else "lost work"
 
 
 def print_faults(verdicts: Sequence[Verdict]) -> None:

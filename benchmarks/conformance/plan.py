@@ -16,8 +16,6 @@ _SMALL = 32_000
 _SOCKETS = [name for name, model in WIRES.items() if model.provider == "openai"]
 _HTTP = [name for name in WIRES if name not in _SOCKETS]
 _PROTOCOLS = ("chat", "anthropic", "responses-ws", "gemini", "converse", "mistral", "strict")
-# OpenCode adds a user message of its own in each of these, which the strict template refuses, with Foldline or without.
-_HOPELESS_ON_STRICT = ("guard-read-images", "plan-mode", "rules-edited", "rules-nested")
 
 
 def _refusal(name: str, play: Play, wire: str = "") -> Scenario:
@@ -97,8 +95,9 @@ def quick() -> list[Scenario]:
 
 
 def _on(name: str, scenario: Scenario) -> Scenario:
-    if name == "strict" and scenario.name in _HOPELESS_ON_STRICT:
-        scenario = replace(scenario, must_finish=False, hopeless=True)
+    if name == "strict" and scenario.play is guard.drops_read_images:
+        # OpenCode sends a tool's image as a user's message, which this template refuses, with Foldline or without.
+        scenario = replace(scenario, must_finish=False)
     return replace(scenario, wire=name, other=wire(_partner(name)) if scenario.group is Group.SWITCH else None)
 
 

@@ -38,6 +38,5 @@ class Scenario:
     local: bool = False  # its model is listed under `localModels`
     own_model: bool = False  # Foldline may learn a limit here, which other scenarios must not inherit
     own_project: bool = False  # it writes files that every session of a project would read
-    # A fold after which the turn fails is no fold. So as a rule, a harm is a fault even if it comes on both sides.
+    # A fold after which the turn fails is no fold. So as a rule, only a refusal is excused by coming on both sides.
     must_finish: bool = True
-    hopeless: bool = False  # the wire refuses OpenCode's own messages here, so only the harms can be compared

@@ -23,7 +23,7 @@ def main_job(export: Path, run: Run) -> Iterator[None]:
     """
     run.session = run.opencode.import_file(export, run.model.name, run.project, new_ids=True)
     run.turn(run.steps(2))
-    if detour := any(request.ground == "rule" for request in run.session.refused):
+    if detour := "failed" in run.session.outcomes:
         run.session.switch_model(run.other.name)
     run.turn(run.steps(11, output_chars=4000))
     if run.managed:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from benchmarks.conformance.harms import Harm, Kind
+from benchmarks.conformance.harms import Harm
 from benchmarks.conformance.run import Outcome
 from benchmarks.conformance.scenario import Scenario
 
@@ -17,7 +17,7 @@ class Verdict:
     def shared(self) -> list[Harm]:
         """The harms that are no fault of Foldline's, since plain OpenCode suffers them in the same turn."""
         both = (harm for harm in self.managed.harms if harm in self.plain.harms)
-        return [harm for harm in both if harm.kind is Kind.TOO_LARGE or not self.scenario.must_finish]
+        return [harm for harm in both if harm.kind.is_refusal or not self.scenario.must_finish]
 
     @property
     def faults(self) -> list[str]:
@@ -25,7 +25,7 @@ class Verdict:
         faults = [f"{harm} (without Foldline too)" if harm in self.plain.harms else str(harm) for harm in harms]
         if self.plain.broke:
             faults.append(f"it broke off without Foldline: {self.plain.broke}")
-        return faults if self.scenario.hopeless and self.shared else faults + self._not_shown
+        return faults + self._not_shown
 
     @property
     def _not_shown(self) -> list[str]:
