@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from foldline.core.disk import jsonc
-from foldline.core.setup.config_edit import switch_back, switch_off
+from foldline.core.host.opencode2.config_edit import switch_back, switch_off
 
 
 def parse(text):

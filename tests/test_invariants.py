@@ -12,8 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import Moment, decide
 from foldline.core.policy.model import Listing, describe
+from foldline.core.policy.planner import Moment, decide
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import ASK_TOKENS, Scale, limits
 from foldline.core.policy.transcript import INTACT_TOOLS, Block, Change, Entry, Kind, Output, Status

@@ -8,9 +8,9 @@ import pytest
 
 from foldline.core.policy import fold, prune
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import Decision, Moment, decide
 from foldline.core.policy.figures import figures
 from foldline.core.policy.model import HOUR, MINUTE, Listing, describe
+from foldline.core.policy.planner import Decision, Moment, decide
 from foldline.core.policy.prune import Reason
 from foldline.core.policy.settings import LocalModels, Settings
 from foldline.core.policy.size import Scale

@@ -9,8 +9,8 @@ from foldline.core.errors import FoldlineError
 from foldline.core.host.checkpoint import Cut, checkpoint_in, compactions, new_id, steps_of
 from foldline.core.policy import fold, overrides, wording
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import tail_steps
 from foldline.core.policy.describe import describe_policy
+from foldline.core.policy.planner import tail_steps
 from foldline.core.policy.prune import Reason, prune_with
 from foldline.core.policy.squash import squash_range
 from foldline.core.policy.transcript import Block, Change, Kind, Status, copy_ref, label

@@ -11,11 +11,11 @@ from foldline.core.host.checkpoint import Cut, steps_of
 from foldline.core.host.opencode2.store import Row
 from foldline.core.host.passages import Passage, passage_of, said
 from foldline.core.policy import fold, replies, wording
-from foldline.core.policy.decide import tail_steps
+from foldline.core.policy.planner import tail_steps
 from foldline.core.policy.transcript import Change, Kind, copy_ref, label
 from foldline.core.session.session import Session
 from foldline.core.state import commands
-from foldline.core.state.progress import Ask, AskKind
+from foldline.core.state.session_state import Ask, AskKind
 
 # OpenCode fails the turn at the third cut-off reply in a row.
 _ATTEMPTS: dict[AskKind, int] = {"fold": 3, "squash": 3, "handoff": 2}

@@ -19,7 +19,7 @@ from foldline.core.policy.tokens import estimate
 from foldline.core.session.session import Session
 from foldline.core.state import commands, engines, models
 from foldline.core.state.commands import Command
-from foldline.core.state.progress import last_host
+from foldline.core.state.session_state import last_host
 
 _OPEN_SESSIONS = 32
 _CLEAN_EVERY = 3_600

@@ -9,7 +9,7 @@ from foldline.core.errors import FoldlineError
 from foldline.core.session.session import Session
 from foldline.core.state import engines
 from foldline.core.state.commands import Command
-from foldline.core.state.progress import Ask
+from foldline.core.state.session_state import Ask
 
 _STALE_SECONDS = 60  # after which a summary would come as a surprise
 

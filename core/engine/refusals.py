@@ -12,7 +12,7 @@ from foldline.core.policy.truncation import Plateau
 from foldline.core.session.session import Session
 from foldline.core.state import models
 from foldline.core.state.counts import Guess
-from foldline.core.state.progress import Trying
+from foldline.core.state.session_state import Trying
 
 _RESET = "`/compress auto reset` undoes this."
 

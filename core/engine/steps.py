@@ -8,15 +8,15 @@ from foldline.core.engine.protocol import Reply, Request
 from foldline.core.errors import FoldlineError
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import Moment, decide
 from foldline.core.policy.guard import Rescue, plan_rescue
+from foldline.core.policy.planner import Moment, decide
 from foldline.core.policy.refusals import Load
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due
 from foldline.core.policy.transcript import OWN_TOOLS, Entry, Hidden, Kind
 from foldline.core.session.session import Session
-from foldline.core.state.progress import Ask, Sent
+from foldline.core.state.session_state import Ask, Sent
 
 _ALL_TOOLS = sorted({*OWN_TOOLS, "recall"})
 _MAX_TOOLS = 128  # OpenAI and others refuse a request with more

@@ -13,7 +13,7 @@ from foldline.core.host.checkpoint import Cut
 from foldline.core.host.opencode2.store import Row
 from foldline.core.host.passages import Passage, said
 from foldline.core.policy import fold
-from foldline.core.policy.decide import tail_steps
+from foldline.core.policy.planner import tail_steps
 from foldline.core.policy.squash import squash_range
 from foldline.core.policy.transcript import Change, copy_ref, label
 from foldline.core.search import recall

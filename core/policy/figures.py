@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from foldline.core.policy import fold, prune
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import profile_limits, tail_steps
 from foldline.core.policy.model import Model
+from foldline.core.policy.planner import profile_limits, tail_steps
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import Limits, Scale
 

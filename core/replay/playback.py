@@ -6,8 +6,8 @@ from itertools import count
 
 from foldline.core.policy import fold
 from foldline.core.policy.context import Context
-from foldline.core.policy.decide import summary_tokens
 from foldline.core.policy.model import Model
+from foldline.core.policy.planner import summary_tokens
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import ASK_TOKENS
 from foldline.core.policy.transcript import Block, Change, Entry, Kind, label

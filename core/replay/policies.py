@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from foldline.core.policy import fold
-from foldline.core.policy.decide import Decision, Moment, decide, tail_steps
 from foldline.core.policy.guard import Rescue, plan_rescue
+from foldline.core.policy.planner import Decision, Moment, decide, tail_steps
 from foldline.core.policy.prune import prune_with
 from foldline.core.policy.size import limits
 from foldline.core.policy.squash import squash_due

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from foldline.core.host.opencode2.store import Database, Row, SessionInfo
 from foldline.core.host.passages import PREFIXES, passage_of, usage_of
-from foldline.core.policy.decide import SUMMARY_TOKENS
+from foldline.core.policy.planner import SUMMARY_TOKENS
 from foldline.core.policy.size import USUAL_FIXED, Reading, Scale
 from foldline.core.policy.tally import Usage
 from foldline.core.policy.tokens import estimate

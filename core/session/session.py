@@ -28,7 +28,7 @@ from foldline.core.settings.load import load_settings
 from foldline.core.state import models
 from foldline.core.state.counts import GUESS_SECONDS, Guess
 from foldline.core.state.journal import Journal, Mark, MarkKind
-from foldline.core.state.progress import Sent, State, state_path
+from foldline.core.state.session_state import Sent, State, state_path
 
 
 class Session:

@@ -9,10 +9,11 @@ from pathlib import Path
 from foldline.core.disk import paths
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
+from foldline.core.host.opencode2 import probe
 from foldline.core.host.opencode2.store import Database, StoreBusy
 from foldline.core.policy.model import describe
 from foldline.core.settings.load import follow_engine, load_settings
-from foldline.core.setup import config_checks, places, probe
+from foldline.core.setup import config_checks, places
 from foldline.core.setup.finding import Finding
 from foldline.core.state import commands, stores
 from foldline.core.state.engines import live_engines

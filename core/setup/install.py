@@ -7,8 +7,9 @@ from pathlib import Path
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
 from foldline.core.host.opencode2 import config as opencode_config
+from foldline.core.host.opencode2 import config_edit
 from foldline.core.host.opencode2.config import Layer
-from foldline.core.setup import config_edit, git, places
+from foldline.core.setup import git, places
 from foldline.core.setup.change import Change, contents, is_read_only, missing
 from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path

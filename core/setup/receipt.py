@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from foldline.core.disk import paths
 from foldline.core.disk.files import write_atomically
 from foldline.core.errors import FoldlineError
-from foldline.core.setup.config_edit import Edit
+from foldline.core.host.opencode2.config_edit import Edit
 
 
 class Receipt(BaseModel):

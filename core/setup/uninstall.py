@@ -8,7 +8,8 @@ from pathlib import Path
 from foldline.core.disk import jsonc
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.setup import config_edit, git, places
+from foldline.core.host.opencode2 import config_edit
+from foldline.core.setup import git, places
 from foldline.core.setup.change import Change, contents, is_read_only
 from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path

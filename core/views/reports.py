@@ -8,7 +8,7 @@ from foldline.core.policy.describe import describe_policy
 from foldline.core.policy.tally import Tally
 from foldline.core.policy.wording import dollars, one_line, plural, tokens
 from foldline.core.state.journal import sessions_dir
-from foldline.core.state.progress import State
+from foldline.core.state.session_state import State
 from foldline.core.views.view import View
 
 _PARTS = {

@@ -16,7 +16,7 @@ from foldline.core.policy.transcript import Block, Entry, Kind, Status, label
 from foldline.core.policy.wording import one_line
 from foldline.core.session.session import Session
 from foldline.core.state import commands
-from foldline.core.state.progress import AskKind
+from foldline.core.state.session_state import AskKind
 
 
 @dataclass(frozen=True, slots=True)
