@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import printable
-from foldline.core.setup.change import Change
+from foldline.core.setup.change import FileChange
 from foldline.core.setup.finding import Finding
 
 
@@ -20,7 +20,7 @@ def report(findings: Iterable[Finding]) -> list[Finding]:
     return shown
 
 
-def confirm(changes: Sequence[Change], yes: bool) -> None:
+def confirm(changes: Sequence[FileChange], yes: bool) -> None:
     """Shows the changes, and returns only if the user agrees to them."""
     print("This will change:")
     for change in changes:

@@ -7,11 +7,12 @@ from pathlib import Path
 from foldline.app.directory import project_directory
 from foldline.core.edits.proposals import propose
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.store import Database
+from foldline.core.host.api import Host
+from foldline.core.host.connect import open_host
 from foldline.core.policy.squash import position
 from foldline.core.policy.wording import printable
+from foldline.core.session.reader import SessionReader
 from foldline.core.session.session import Session
-from foldline.core.settings import load as settings
 from foldline.core.state import commands, migration, stores
 from foldline.core.state.commands import Command
 
@@ -28,19 +29,18 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="say what it would add and cost, and stop")
 
 
-def open_store(args: argparse.Namespace) -> Database:
+def open_store(args: argparse.Namespace) -> Host:
     stores.choose(Path.home() if args.session else project_directory(), args.session)
     migration.adopt()
-    return Database()
+    return open_host()
 
 
 def open_session(args: argparse.Namespace) -> Session:
-    database = open_store(args)
-    info = database.session(args.session) if args.session else database.active_session(project_directory())
+    host = open_store(args)
+    info = host.session(args.session) if args.session else host.active_session(project_directory())
     if info is None:
         raise FoldlineError(f"OpenCode has no session in {project_directory()}. Start one there, or pass --session ID.")
-    settings.follow_engine(info.directory)
-    session = Session(database, info.id)
+    session = SessionReader(host, info.id).read()
     session.history.leave_bookmark()
     return session
 

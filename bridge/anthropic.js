@@ -2,7 +2,7 @@
 
 const BETA = "context-management-2025-06-27"
 const CLEAR = "clear_tool_uses_20250919"
-const MAX_MARKERS = 4
+const MAX_BREAKPOINTS = 4
 
 /**
  * Ids do not reach the body, so a step is found there by how many results come before it.
@@ -51,9 +51,9 @@ function mark(body, blocks, results) {
   for (const block of anchors) block.cache_control ??= end.cache_control
   const system = Array.isArray(body.system) ? body.system : []
   const marked = [...(body.tools ?? []), ...system, ...blocks].filter((block) => block.cache_control)
-  const spareMarkers = marked.filter((block) => block !== end && !anchors.includes(block))
-  const surplus = marked.length + (body.cache_control ? 1 : 0) - MAX_MARKERS
-  for (const block of spareMarkers.slice(0, Math.max(surplus, 0))) delete block.cache_control
+  const movable = marked.filter((block) => block !== end && !anchors.includes(block))
+  const surplus = marked.length + (body.cache_control ? 1 : 0) - MAX_BREAKPOINTS
+  for (const block of movable.slice(0, Math.max(surplus, 0))) delete block.cache_control
 }
 
 /** @param {any} body  @param {any[]} blocks  @param {any[]} kept the results after the edge  @param {string[]} spare */

@@ -15,7 +15,7 @@ function storeName(channel = "latest") {
 }
 
 export class Engine {
-  /** @param {() => Record<string, any>} hello  @param {(actions: Action[]) => unknown} act */
+  /** @param {() => Record<string, any>} hello  @param {(actions?: Action[]) => unknown} act */
   constructor(hello, act) {
     this.hello = hello
     this.act = act
@@ -77,7 +77,7 @@ export class Engine {
     this.waiting.delete(reply.id)
     this.watch()
     if (resolve) resolve(reply)
-    else if (reply.actions) this.act(reply.actions)
+    else if (reply.type === "act") this.act(reply.actions)
   }
 
   /** @param {import("node:child_process").ChildProcess} child */
@@ -105,7 +105,7 @@ export class Engine {
   }
 
   /**
-   * Resolves to nothing if the engine stays away.
+   * Resolves to nothing if the engine stays away, or says to go on without it.
    * @param {() => object} event  @returns {Promise<Reply | undefined>}
    */
   async ask(event) {
@@ -119,7 +119,7 @@ export class Engine {
       const reply = await new Promise((resolve) => {
         if (this.waiting.set(id, resolve).size === 1) this.watch()
       })
-      if (reply) return reply.away ? undefined : reply
+      if (reply) return reply.type === "away" ? undefined : reply
       if (attempt && performance.now() - began >= SILENCE_MS) return
     }
   }

@@ -3,20 +3,15 @@
 import { said } from "./join.js"
 import { withContent } from "./shape.js"
 
-const BYTES_PER_TOKEN = 3.5
-const FILE_BYTES = 6000 // stands in for an image or a document
-const ASSUMED_WINDOW = 131072
-export const COMPACT_AT = 0.85 // of the window
-export const SHARES = [0.6, 0.35, 0.15] // of a request that was too large, at each attempt
-
 /** @param {unknown} value */
 export function bytesOf(value) {
-  const file = "-".repeat(FILE_BYTES)
+  const file = "-".repeat(FIGURES.fileBytes)
   return Buffer.byteLength(JSON.stringify(value, (name, inner) => (name === "data" || name === "uri" ? file : inner)))
 }
 
 /** The window, in bytes. @param {Listing} model */
-export const bytesFor = (model) => Math.min(model.context || ASSUMED_WINDOW, model.input_limit || Infinity) * BYTES_PER_TOKEN
+export const bytesFor = (model) =>
+  Math.min(model.context || FIGURES.assumedWindow, model.input_limit || Infinity) * FIGURES.bytesPerToken
 
 /**
  * Leaves out old outputs, then old steps, then new outputs. Blocks and the user's latest request stay.

@@ -100,13 +100,13 @@ export class Host {
   /** @param {string} type  @param {string} session */
   async tell(type, session, details = {}) {
     const reply = await this.engine.ask(() => ({ type, session, ...details }))
-    await this.act(reply?.actions)
+    if (reply?.type === "act") await this.act(reply.actions)
     return reply
   }
 
   /** Why the session is unmanaged, if that is more than a passing absence. @param {Reply | undefined} reply */
   trouble(reply) {
-    if (reply?.error) return `${reply.error} ${TEXT.unmanaged}`
+    if (reply?.type === "unmanaged") return `${reply.error} ${TEXT.unmanaged}`
     return !reply && this.engine.down ? `${TEXT.engineDown} ${TEXT.unmanaged}` : ""
   }
 
@@ -116,7 +116,7 @@ export class Host {
     const state = this.state(sessionID)
     if (!description || (state.warned && !again)) return
     state.warned = true
-    const input = { sessionID, text: TEXT.marker, description, resume: false, metadata: { foldline: {} } }
+    const input = { sessionID, text: TEXT.notice, description, resume: false, metadata: { foldline: {} } }
     await this.act([{ call: "synthetic", input }])
   }
 }

@@ -28,7 +28,7 @@ export function join(messages, templated, strictly) {
     if (message.role === "assistant") {
       if (isHollow(message)) continue
       // Two responses meet where one answered Foldline, or in a history that another agent made.
-      if (message.id && last?.role === "assistant" && !last.content.some(isProviderCheckpoint)) joined.push(said(TEXT.marker))
+      if (message.id && last?.role === "assistant" && !last.content.some(isProviderCheckpoint)) joined.push(said(TEXT.notice))
       joined.push(message)
     } else if (message.role !== "user" || !last) joined.push(message)
     else if (last.role === "user" && (strictly || isOwn(last) || isOwn(message))) joined[joined.length - 1] = merged(last, message)

@@ -32,7 +32,7 @@ async function registerHttp(ctx, host) {
   await ctx.session.hook("retry", safely((event) => onRetry(host, event)))
   // Copilot bills a request that ends on a user's message as the user's own, unless it is told otherwise.
   await ctx.session.hook("model.request", (event) => {
-    if (event.kind === "primary" && host.sessions.get(event.sessionID)?.reply?.unprompted) event.headers["x-initiator"] = "agent"
+    if (event.kind === "primary" && host.sessions.get(event.sessionID)?.sent?.unprompted) event.headers["x-initiator"] = "agent"
   }, { providerID: "github-copilot" })
 }
 
@@ -41,16 +41,16 @@ async function registerTools(ctx, host) {
   /** @param {string} name  @param {any} input  @param {import("@opencode/plugin/promise/tool").ToolContext} call */
   async function execute(name, input, { sessionID, agent, messageID, id }) {
     const state = host.state(sessionID)
-    if (state.reply?.confirm && name !== "recall") {
+    if (state.sent?.confirm && name !== "recall") {
       await ctx.permission.assert({ sessionID, agent, action: "compress", resources: [name], source: { type: "tool", messageID, id } })
     }
     const event = () => ({ type: "tool", session: sessionID, name, input, message: messageID })
     let reply = await host.engine.ask(event)
-    for (let pause = 2; reply?.again && pause < 5000; pause *= 1.5) {
+    for (let pause = 2; reply?.type === "wait" && pause < 5000; pause *= 1.5) {
       await new Promise((resolve) => setTimeout(resolve, pause))
       reply = await host.engine.ask(event)
     }
-    if (!reply?.text) throw new Error(reply?.error ?? TEXT.toolAway)
+    if (reply?.type !== "result") throw new Error(reply && "error" in reply ? reply.error : TEXT.toolAway)
     state.shape = reply.shape ?? state.shape
     await host.act(reply.actions)
     return { content: reply.text }
@@ -70,11 +70,11 @@ async function registerTools(ctx, host) {
     }
   })
   await ctx.permission.hook("evaluate", (event) => {
-    const confirm = event.action === "compress" && host.sessions.get(event.sessionID)?.reply?.confirm
+    const confirm = event.action === "compress" && host.sessions.get(event.sessionID)?.sent?.confirm
     if (confirm && event.effect === "allow") event.effect = "ask"
   })
   await ctx.tool.hook("execute.before", (event) => {
-    const held = host.sessions.get(event.sessionID)?.reply?.own_tools_only
+    const held = host.sessions.get(event.sessionID)?.sent?.own_tools_only
     if (held && !OWN_TOOLS.includes(event.tool)) throw new Error(TEXT.held)
   })
 }

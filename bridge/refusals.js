@@ -2,7 +2,6 @@
 //
 // OpenCode offers every error to its `retry` hook except an overflow, which ends the turn. So an overflow is caught on
 // its way in, and swapped for an error that OpenCode does retry.
-import { SHARES } from "./fallback.js"
 import { isOverflow } from "./verdict.js"
 
 const MOST_CHARS = 4000
@@ -39,9 +38,9 @@ function errorIn(text) {
 async function tryAgain(host, session, refusal) {
   const state = host.state(session)
   const reply = await host.tell("refused", session, { refusal: { ...refusal, message: refusal.message.slice(0, MOST_CHARS) } })
-  if (reply && !reply.error && !reply.native) return Boolean(reply.again)
+  if (reply?.type === "verdict") return reply.again
   state.shrinks = refusal.overflow ? (state.shrinks ?? 0) + 1 : 0
-  return state.shrinks > 0 && state.shrinks <= SHARES.length
+  return state.shrinks > 0 && state.shrinks <= FIGURES.shares.length
 }
 
 /**

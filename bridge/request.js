@@ -1,13 +1,16 @@
 // One request on its way to the model: reported to the engine, and shaped as it says.
 import { positionsOf } from "./anthropic.js"
-import { bytesFor, bytesOf, COMPACT_AT, SHARES, shrink } from "./fallback.js"
+import { bytesFor, bytesOf, shrink } from "./fallback.js"
 import { isOutOfTurn, join, withAsk } from "./join.js"
-import { arrange, edit, extend, holderIn, isMarker, revive } from "./shape.js"
+import { arrange, edit, extend, holderIn, isNotice, revive } from "./shape.js"
 
 export const OWN_TOOLS = TEXT.tools.map((tool) => tool.name)
 // The packages that speak Anthropic's Messages API, as OpenCode names them once it has resolved the user's config.
 const MESSAGES_API = /^(@opencode\/ai\/providers\/(anthropic|anthropic-compatible|.+[/-]messages)|aisdk:@ai-sdk\/(google-vertex\/)?anthropic)$/
 const CLAUDE_AGENT = "@opencode/claude-agent"
+const NO_IDLE_HOOK = /^2\.[01]\./
+/** What holds for a request that the engine has never shaped. @type {Sent} */
+const CAUTIOUS = { templated: true, hide_tools: [], caching: null }
 
 /** Only limits and prices: an entry also holds the provider's key. @param {Context} ctx  @param {string} key */
 export async function listingOf(ctx, key) {
@@ -41,38 +44,26 @@ export async function listingOf(ctx, key) {
 export async function shapeRequest(host, event, purpose, model) {
   const state = host.state(event.sessionID)
   const raw = /** @type {Message[]} */ (/** @type {unknown} */ (event.messages))
-  const fixed = event.system.map((part) => part.text).join("\n") + JSON.stringify(event.tools)
-  const last = raw.at(-1)
+  const preamble = event.system.map((part) => part.text).join("\n") + JSON.stringify(event.tools)
   if (purpose === "step" && !state.again) state.strictly &&= "kept"
   if (purpose !== "side") Object.assign(state, { purpose, judged: false, shrinks: state.again ? state.shrinks : 0, again: false })
-  const answer = await host.engine.ask(() => ({
-    type: "request",
-    session: event.sessionID,
-    purpose,
-    model,
-    has_tools: "compress" in event.tools,
-    other_tools: Object.keys(event.tools).filter((name) => !OWN_TOOLS.includes(name)).length,
-    closing: last?.role === "assistant" && !last.id && last.content[0]?.type === "text",
-    max_tokens: event.options.maxTokens ?? 0,
-    fixed: state.fixed === fixed && state.generation === host.engine.generation ? null : fixed,
-    revision: state.shape?.revision ?? "",
-  }))
-  const reply = answer?.error ? undefined : answer
-  if (reply?.shape?.adds && state.shape) reply.shape = extend(state.shape, reply.shape)
-  if (purpose === "step") {
-    if (reply) Object.assign(state, { fixed, generation: host.engine.generation, shape: reply.shape ?? state.shape })
-    const { hide_tools, caching, confirm, templated } = state.reply ?? { templated: true }
-    state.reply = reply ?? { hide_tools, caching, confirm, templated }
-  }
+  const answer = await host.engine.ask(() => ({ ...report(host, event, preamble), purpose, model }))
+  const reply = answer?.type === "send" || answer?.type === "stop" || answer?.type === "commit" ? answer : undefined
+  const given = reply?.shape?.type === "stubs" ? state.shape && extend(state.shape, reply.shape) : reply?.shape
+  const { hide_tools, caching, confirm, templated } = state.sent ?? CAUTIOUS
+  /** @type {Sent} */
+  const sent = reply?.type === "send" ? reply : { hide_tools, caching, confirm, templated }
+  if (purpose === "step") state.sent = sent
+  if (purpose === "step" && reply) Object.assign(state, { preamble, generation: host.engine.generation, shape: given ?? state.shape })
 
   /** @type {Checkpoint | undefined} */
   const checkpoint = holderIn(raw)?.metadata.foldline
   const held = state.shape?.base === (checkpoint?.id ?? "") ? state.shape : undefined
   /** @type {Partial<Shape>} */
-  const shape = reply?.shape ?? held ?? { edits: checkpoint?.edits }
+  const shape = given ?? held ?? { edits: checkpoint?.edits }
   let messages = edit(arrange(raw, model.key, shape), shape.edits ?? {})
   if (purpose === "compaction") {
-    const ours = reply || state.committing
+    const ours = reply ? reply.type === "commit" : state.committing
     state.committing = false
     if (ours && shape.checkpoint) {
       commit(event, shape.checkpoint, messages)
@@ -83,22 +74,38 @@ export async function shapeRequest(host, event, purpose, model) {
   /** @type {Action[]} */
   let actions = reply?.actions ?? []
   if (purpose === "step" && (!reply || state.shrinks)) {
-    const alone = withoutEngine(state, messages, fixed, model)
-    const input = { sessionID: event.sessionID }
+    const alone = withoutEngine(state, messages, preamble, model)
+    const [input, last] = [{ sessionID: event.sessionID }, raw.at(-1)]
     messages = alone.messages
-    if (!reply && last && isMarker(last) && messages.at(-1)?.role === "assistant") actions = [{ call: "interrupt", input }]
+    if (!reply && last && isNotice(last) && messages.at(-1)?.role === "assistant") actions = [{ call: "interrupt", input }]
     else if (state.shrinks || (alone.full && host.trouble(answer))) actions = [...actions, { call: "compact", input }]
   }
-  const { hide_tools = [], caching, max_tokens, templated = false } = reply ?? state.reply ?? { templated: true }
   messages = await revive(messages, raw[0]?.constructor)
-  messages = join(reply?.ask ? withAsk(messages, reply.ask, templated) : messages, templated, Boolean(state.strictly))
+  messages = join(sent.ask ? withAsk(messages, sent.ask, sent.templated) : messages, sent.templated, Boolean(state.strictly))
   if (purpose === "step") state.outOfTurn = messages.some(isOutOfTurn)
   event.messages = /** @type {any} */ (messages)
-  for (const name of host.trouble(answer) ? OWN_TOOLS : hide_tools) delete event.tools[name]
-  if (max_tokens) event.options.maxTokens = max_tokens
-  state.positions = caching && positionsOf(messages, caching)
-  if (reply?.debug) void host.tell("snapshot", event.sessionID, { request: { system: event.system, messages } })
+  for (const name of host.trouble(answer) ? OWN_TOOLS : sent.hide_tools) delete event.tools[name]
+  if (sent.max_tokens) event.options.maxTokens = sent.max_tokens
+  state.positions = sent.caching ? positionsOf(messages, sent.caching) : undefined
+  if (sent.debug) void host.tell("debug", event.sessionID, { request: { system: event.system, messages } })
   await host.act(actions)
+}
+
+/** What the engine cannot read from the store. @param {import("./host.js").Host} host  @param {RequestEvent} event  @param {string} preamble */
+function report(host, event, preamble) {
+  const state = host.state(event.sessionID)
+  const last = event.messages.at(-1)
+  return {
+    type: "request",
+    session: event.sessionID,
+    has_tools: "compress" in event.tools,
+    other_tools: Object.keys(event.tools).filter((name) => !OWN_TOOLS.includes(name)).length,
+    closing: last?.role === "assistant" && !last.id && last.content[0]?.type === "text",
+    resumable: !NO_IDLE_HOOK.test(host.ctx.app.version),
+    max_tokens: event.options.maxTokens ?? 0,
+    preamble: state.preamble === preamble && state.generation === host.engine.generation ? null : preamble,
+    revision: state.shape?.revision ?? null,
+  }
 }
 
 /** @param {RequestEvent} event  @param {NonNullable<Shape["checkpoint"]>} checkpoint  @param {Message[]} messages */
@@ -110,12 +117,12 @@ function commit(event, { summary, metadata }, messages) {
   event.result = { summary, metadata: { ...metadata, keepID: undefined, foldline } }
 }
 
-/** @param {SessionState} state  @param {Message[]} messages  @param {string} fixed  @param {Listing} model */
-function withoutEngine(state, messages, fixed, model) {
+/** @param {SessionState} state  @param {Message[]} messages  @param {string} preamble  @param {Listing} model */
+function withoutEngine(state, messages, preamble, model) {
   const size = bytesOf(messages)
-  const room = bytesFor(model) - Buffer.byteLength(fixed)
+  const room = bytesFor(model) - Buffer.byteLength(preamble)
   const tooLarge = Math.min(size, room)
-  const share = SHARES[(state.shrinks ?? 0) - 1] ?? (size > room ? SHARES[0] : 0)
-  const full = messages.length > 4 && bytesFor(model) - room + size > COMPACT_AT * bytesFor(model)
+  const share = FIGURES.shares[(state.shrinks ?? 0) - 1] ?? (size > room ? FIGURES.shares[0] : 0)
+  const full = messages.length > 4 && bytesFor(model) - room + size > FIGURES.compactAt * bytesFor(model)
   return { full, messages: share ? shrink(messages, share * tooLarge) : messages }
 }

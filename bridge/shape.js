@@ -1,8 +1,8 @@
 // Applies the engine's shape to OpenCode's messages.
 
 /** @param {Message} message */
-export const isMarker = (message) =>
-  message.role === "user" && message.content.length === 1 && message.content[0].text === TEXT.marker
+export const isNotice = (message) =>
+  message.role === "user" && message.content.length === 1 && message.content[0].text === TEXT.notice
 
 /** The message that holds Foldline's checkpoint. Only reminders can come before it. @param {Message[]} messages */
 export function holderIn(messages) {
@@ -16,7 +16,7 @@ const PROVIDER_CHECKPOINT = "provider-checkpoint"
 export const isProviderCheckpoint = (part) => part.type === "compaction"
 
 /**
- * The checkpoint's own messages in its place, less Foldline's markers, with the shape's drops and inserts.
+ * The checkpoint's own messages in its place, less Foldline's notices, with the shape's drops and inserts.
  * @param {Message[]} messages  @param {string} model  @param {Partial<Shape>} shape
  */
 export function arrange(messages, model, { drop = [], insert = {} }) {
@@ -35,7 +35,7 @@ export function arrange(messages, model, { drop = [], insert = {} }) {
   let dropping = false
   for (const message of all.slice(providers + 1)) {
     const { id, role } = message
-    if (message === holder || isMarker(message)) continue
+    if (message === holder || isNotice(message)) continue
     if (due && role !== "tool") arranged.push(...due.splice(0))
     // A result has no id, and goes with its call.
     if (id && dropped.size) dropping = dropped.has(id)
@@ -56,7 +56,7 @@ function unsigned(message) {
 /** A lookup by a fresh string is several times faster in a map. @type {WeakMap<Edits, Map<string, Edits[string]>>} */
 const indexes = new WeakMap()
 
-/** @param {Shape} shape  @param {Shape} more */
+/** @param {Shape} shape  @param {Stubs} more */
 export function extend(shape, { revision, edits }) {
   for (const [id, changes] of Object.entries(edits)) {
     shape.edits[id] = { ...shape.edits[id], ...changes }

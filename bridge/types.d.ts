@@ -6,8 +6,9 @@ type Listing = Awaited<ReturnType<typeof import("./request.js").listingOf>>
 
 /** Written above the bridge when it is installed. */
 declare const INSTALL: { python: string; build: string; path: string; project: boolean }
+declare const FIGURES: Record<"assumedWindow" | "compactAt" | "bytesPerToken" | "fileBytes", number> & { shares: number[] }
 declare const TEXT: Record<
-  "marker" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "leftOut" | "afterResult" | "lostMedia",
+  "notice" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "held" | "leftOut" | "afterResult" | "lostMedia",
   string
 > & { tools: { name: string; description: string; input: Record<string, unknown> }[] }
 
@@ -20,42 +21,49 @@ type Refusal = { message: string; status: number; overflow: boolean | null }
 type Caching = { anchors: string[]; edge: string; spare: string[] }
 type Positions = { anchors: number[]; cleared: number; spare: string[] }
 
+type Revision = unknown // only the engine reads it
+
 type Shape = {
-  revision: string
+  type: "shape" | "committing"
+  revision: Revision
   base: string
   drop: string[]
   insert: Record<string, Message[]>
   edits: Edits
-  adds?: boolean
   checkpoint?: { summary: string; metadata: { recent: string; foldline: object } }
 }
+type Stubs = { type: "stubs"; revision: Revision; edits: Edits }
 
-type Reply = {
-  shape?: Shape
+/** How a request goes out, apart from its shape. */
+type Sent = {
   ask?: string
-  templated?: boolean
+  templated: boolean
   unprompted?: boolean
   max_tokens?: number
-  caching?: Caching
-  hide_tools?: string[]
+  caching: Caching | null
+  hide_tools: string[]
   own_tools_only?: boolean
   confirm?: boolean
   debug?: boolean
-  text?: string
-  error?: string
-  again?: boolean
-  native?: boolean
-  away?: boolean
-  actions?: Action[]
 }
+
+type Reply =
+  | ({ type: "send"; shape: Shape | Stubs | null; actions?: Action[] } & Sent)
+  | { type: "stop"; shape: Shape; actions: Action[] }
+  | { type: "commit"; shape: Shape; actions: Action[] }
+  | { type: "act"; actions?: Action[] }
+  | { type: "result"; text: string; shape?: Shape; actions?: Action[] }
+  | { type: "mistake" | "unmanaged"; error: string }
+  | { type: "verdict"; again: boolean }
+  | { type: "wait" | "away" }
 
 type SessionState = {
   shape?: Shape
-  reply?: Reply
-  fixed?: string
-  generation?: number
+  sent?: Sent // for the newest step
+  preamble?: string // the system prompt and tools, as the engine last heard them
+  generation?: number // of that engine
   positions?: Positions
-  committing?: boolean
+  committing?: boolean // the next compaction is Foldline's
   purpose?: "step" | "compaction" // of the newest request
   judged?: boolean // its error has been looked at
   retrying?: boolean // and OpenCode is to make it again

@@ -9,14 +9,14 @@ from pane_driver import driving, in_a_loop
 from rich.cells import cell_len
 
 from foldline.app.pane.reader import Reader, Snapshot
-from foldline.core.host.opencode2.store import SessionInfo
+from foldline.core.host.api import SessionInfo
 from foldline.core.policy.figures import Figures, Parts, Pending, Stretch
+from foldline.core.policy.marks import Guarded
 from foldline.core.policy.model import Listing, describe
 from foldline.core.policy.settings import LocalModels, Settings
 from foldline.core.policy.size import Limits
 from foldline.core.policy.tally import Tally
 from foldline.core.policy.transcript import Block, Change
-from foldline.core.state.journal import Mark
 from foldline.core.views.series import Course
 from foldline.core.views.view import ShownBlock, View
 
@@ -103,7 +103,7 @@ async def test_estimates_losses_and_assumed_limits_are_shown_as_such():
 
 @in_a_loop
 async def test_the_cursor_goes_from_block_to_block_past_the_guards_rows():
-    guard = Mark("guard", 1, 50, THEN, freed=9_000, reason="pruned early")
+    guard = Guarded(1, 50, THEN, freed=9_000, reason="pruned early")
     async with driving(Still(replace(COURSE, trims=(guard,)))) as user:
         await user.sees("▌◈ b0", "guard", "pruned early")
         for key, row in (("j", "b1"), ("G", "b2"), ("down", "b2"), ("k", "b1"), ("up", "b0"), ("G", "b2"), ("g", "b0")):

@@ -11,16 +11,18 @@ from hypothesis import strategies as some
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from foldline.core.policy import fold
-from foldline.core.policy.context import Context
 from foldline.core.policy.model import Listing, describe
-from foldline.core.policy.planner import Moment, decide
+from foldline.core.policy.planner import plan_step
 from foldline.core.policy.settings import Settings
-from foldline.core.policy.size import ASK_TOKENS, Scale, limits
-from foldline.core.policy.transcript import INTACT_TOOLS, Block, Change, Entry, Kind, Output, Status
+from foldline.core.policy.size import ASK_TOKENS, Scale
+from foldline.core.policy.transcript import INTACT_TOOLS, Change, Entry, Kind, Output, Status
+from foldline.core.replay.playback import Playback
+from foldline.core.replay.policies import carry_out, facts_of, summarize
+from foldline.core.replay.recording import Recording
 from foldline.demo.reply import call
 from foldline.demo.script import compress, ignore
 
-SCALE = Scale(fixed=6_000)
+SCALE = Scale(preamble=6_000)
 SIZES = some.sampled_from([20, 300, 2_000, 6_000, 17_000, 90_000])
 OUTPUTS = some.lists(some.tuples(some.sampled_from(["read", "read", "shell", "edit"]), SIZES), max_size=4)
 
@@ -34,24 +36,32 @@ def look(context):
 
 
 class Policy(RuleBasedStateMachine):
+    """The planner's plans, carried out as the replay does, among all that a user and a model can do."""
+
     def __init__(self):
         super().__init__()
-        self.settings, self.context, self.count = Settings(), Context(), 0
-        self.undo_points, self.sent = [], None
-        self.switch_model(60_000)
+        self.session = Playback(Recording((), SCALE), self.model_with(60_000), Settings())
+        self.undo_points, self.sent, self.count = [], None, 0
         self.prompt(50)
+
+    @property
+    def context(self):
+        return self.session.context
 
     def name(self, prefix):
         self.count += 1
         return f"{prefix}{self.count}"
 
+    def model_with(self, window):
+        return describe(Listing("any/model", context=window, output_limit=4_096), Settings().local)
+
     @rule(window=some.sampled_from([32_000, 60_000, 200_000]))
     def switch_model(self, window):
-        self.model = describe(Listing("any/model", context=window, output_limit=4_096), self.settings.local)
+        self.session.model = self.model_with(window)
 
     @rule(auto=some.booleans(), tail=some.sampled_from([0, 3, 12]), profile=some.sampled_from(["exact", "lean"]))
     def change_settings(self, auto, tail, profile):
-        self.settings = replace(self.settings, auto=auto, protected_turns=tail, profile=profile)
+        self.session.settings = Settings(auto=auto, protected_turns=tail, profile=profile)
 
     @rule(tokens=SIZES)
     def prompt(self, tokens):
@@ -65,27 +75,23 @@ class Policy(RuleBasedStateMachine):
     )
     def steps(self, outputs, text, repeats, obeys):
         for _ in range(repeats):
-            if self.send() and obeys:
-                self.fold()
+            if (ask := self.send()) and obeys:
+                self.summarize(ask)
                 self.send()
             ref = self.name("s")
             results = tuple(Output(f"{ref}.{index}", tool, size) for index, (tool, size) in enumerate(outputs, 1))
             self.context.append(Entry(ref, Kind.STEP, self.count, text, outputs=results, id=ref))
+            self.session.step += 1
 
-    def send(self):
-        decision = decide(self.context, SCALE, self.model, self.settings, Moment())
-        bounds = limits(self.context, SCALE, self.model, self.settings)
-        pinned = self.visible_pins()
-        if decision.prune:
-            self.context = self.context.pruned(decision.prune.through)
-        if rescue := decision.rescue:
-            if rescue.shed:
-                self.add_block(rescue.shed.span, rescue.shed.budget, Change.GUARD)
-            self.context = self.context.hiding(rescue.hidden)
+    def send(self, commanded=False):
+        facts = replace(facts_of(self.session), commanded=commanded)
+        plan, pinned = plan_step(facts), self.visible_pins()
+        ask = carry_out(self.session, plan)
         context = self.context
-        if self.sent and not decision.prune and not decision.rescue:
+        if self.sent and not plan.prune and not plan.rescue:
             assert look(context)[: len(self.sent)] == self.sent
-        assert SCALE.size(context) + ASK_TOKENS * decision.fold <= bounds.ceiling
+        assert SCALE.size(context) + ASK_TOKENS * bool(ask or commanded) <= facts.limits.ceiling
+        assert not (ask and commanded)
         assert context.request.ref == self.request
         if context.request.tokens < 3_000:
             assert context.status(context.request) is not Status.CLIPPED
@@ -95,54 +101,49 @@ class Policy(RuleBasedStateMachine):
                     assert not context.is_pruned(output, entry.step)
         assert self.visible_pins() == pinned
         self.sent = look(context)
-        return decision.fold
+        return ask
 
     def visible_pins(self):
         context = self.context
         return {e.ref for e in context.entries if e.ref in context.hidden.pinned and context.status(e) is Status.PINNED}
 
-    def cut(self, blocks, last_step):
-        head = [Entry(f"b{n}", Kind.BLOCK, 0, block.tokens_before, id=block.id) for n, block in enumerate(blocks)]
-        steps = {entry.ref: entry for entry in self.context.entries if entry.kind is Kind.STEP}
-        entries, hidden = fold.cut(self.context.entries, self.context.hidden, last_step, head)
-        kept = [entry for entry in entries if entry.kind is Kind.STEP]
-        assert kept == [entry for entry in steps.values() if entry.step > last_step]
-        self.context, self.sent = self.context.rebuilt(entries, tuple(blocks), hidden), None
+    def summarize(self, ask):
+        def steps():
+            return [entry for entry in self.context.entries if entry.kind is Kind.STEP]
 
-    def add_block(self, span, tokens, origin):
-        blocks = list(self.context.blocks)
-        if blocks and blocks[-1].origin is origin is Change.GUARD:
-            blocks.pop()
-        self.cut([*blocks, Block(self.name("block"), "", "", origin, 0, 0, 0, tokens)], span.last_step)
+        before, span = steps(), fold.span(self.context, self.session.settings.protected_turns)
+        summarize(self.session, ask)
+        covered = span.last_step if span and ask == "fold" else 0
+        assert steps() == [entry for entry in before if entry.step > covered]
+        self.sent = None
 
     @rule()
     def fold(self):
-        self.send()  # the request that asks for it shows the model the newest outputs
-        if span := fold.span(self.context, self.settings.protected_turns):
-            self.add_block(span, 900, Change.FOLD)
+        self.send(commanded=True)  # the request that asks for it shows the model the newest outputs
+        self.summarize("fold")
 
     @precondition(lambda self: len(self.context.blocks) > 1)
     @rule()
     def squash(self):
-        first, _, *rest = self.context.blocks
-        self.cut([replace(first, id=self.name("block"), origin=Change.SQUASH), *rest], last_step=0)
+        self.summarize("squash")
+        assert self.session.last_change is Change.SQUASH
 
     @precondition(lambda self: self.context.request.tokens <= 300 and len(self.context.hidden.pinned) < 8)
     @rule()
     def pin(self):
         hidden = self.context.hidden
         if self.request not in hidden.clips:
-            self.context = self.context.hiding(replace(hidden, pinned=hidden.pinned | {self.request}))
+            self.session.context = self.context.hiding(replace(hidden, pinned=hidden.pinned | {self.request}))
 
     @precondition(lambda self: len(self.undo_points) > 1)
     @rule()
     def undo(self):
-        self.context, self.sent = self.undo_points.pop(), None
+        self.session.context, self.session.last_change, self.sent = self.undo_points.pop(), None, None
         self.prompt(50)
 
     @rule()
     def restart(self):
-        grown, self.context = self.context, self.context.hiding(self.context.hidden)
+        grown, self.session.context = self.context, self.context.hiding(self.context.hidden)
         facts = attrgetter("tokens", "output_tokens", "offsets", "steps", "stale", "anchor", "recent_sizes")
         assert (facts(self.context), look(self.context)) == (facts(grown), look(grown))
 

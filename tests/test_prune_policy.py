@@ -6,17 +6,17 @@ from itertools import pairwise
 
 import pytest
 
-from foldline.core.policy import fold, prune
+from foldline.core.policy import prune
 from foldline.core.policy.context import Context
 from foldline.core.policy.figures import figures
 from foldline.core.policy.model import HOUR, MINUTE, Listing, describe
-from foldline.core.policy.planner import Decision, Moment, decide
+from foldline.core.policy.planner import Facts, StepPlan, plan_step
 from foldline.core.policy.prune import Reason
 from foldline.core.policy.settings import LocalModels, Settings
-from foldline.core.policy.size import Scale
+from foldline.core.policy.size import Scale, limits
 from foldline.core.policy.transcript import FRESH_STEPS, INTACT_TOOLS, Entry, Kind, Output
 from foldline.core.replay.playback import Playback
-from foldline.core.replay.policies import managed
+from foldline.core.replay.policies import facts_of, managed
 from foldline.core.replay.recording import Event, Recording
 
 SYSTEM = 6_000
@@ -38,6 +38,10 @@ def task(steps, **sizes):
     return [Entry("u1", Kind.USER, 0, 20, id="msg0"), *(step(number, **sizes) for number in range(1, steps + 1))]
 
 
+def planned(context, model, settings=EXACT, **facts):
+    return plan_step(Facts(context, SCALE, limits(context, SCALE, model, settings), model, settings, **facts))
+
+
 def steady(steps, **sizes):
     return Recording(tuple(Event(entry, 5 * entry.step) for entry in task(steps, **sizes)), SCALE)
 
@@ -47,9 +51,8 @@ class Request:
     """What the policy did before one step."""
 
     found: Context  # a copy, as a restarted engine would rebuild it
-    decision: Decision  # on the context that the running one had
-    moment: Moment
-    scale: Scale
+    facts: Facts  # with the context that the running one had
+    plan: StepPlan
     sent: Context
     changed: bool
     folded: bool
@@ -60,13 +63,13 @@ def play(recording, model, settings=EXACT):
 
     def watched(playback):
         before, folded_at = playback.context, playback.folded_at
-        moment = Moment(playback.idle, playback.step - folded_at >= fold.COOLDOWN)
-        decision = decide(before, playback.scale, model, settings, moment)
+        facts = facts_of(playback)
+        plan = plan_step(facts)
         managed(playback)
         after = playback.context
         found, sent = before.hiding(before.hidden), after.hiding(after.hidden)
         folded = playback.folded_at != folded_at
-        requests.append(Request(found, decision, moment, playback.scale, sent, after is not before, folded))
+        requests.append(Request(found, facts, plan, sent, after is not before, folded))
 
     return Playback(recording, model, settings).play("watched", watched), requests
 
@@ -82,8 +85,8 @@ def test_prunes_are_batched_where_the_rent_reaches_two_thirds_of_the_rewrite():
 def test_a_dearer_cache_write_puts_the_prune_off():
     context = Context(task(21))
 
-    assert decide(context, SCALE, model(), EXACT, Moment()).prune
-    assert not decide(context, SCALE, model(write_price=6), EXACT, Moment()).prune
+    assert planned(context, model()).prune
+    assert not planned(context, model(write_price=6)).prune
 
 
 @pytest.mark.parametrize(
@@ -93,17 +96,17 @@ def test_a_dearer_cache_write_puts_the_prune_off():
 def test_a_prune_is_free_once_the_cache_has_expired(key, lifetime):
     context = Context(task(11))
 
-    assert decide(context, SCALE, model(key), EXACT, Moment(idle=lifetime - 1)).prune is None
-    assert decide(context, SCALE, model(key), EXACT, Moment(idle=lifetime + 1)).prune.reason is Reason.CACHE_EXPIRED
+    assert planned(context, model(key), idle=lifetime - 1).prune is None
+    assert planned(context, model(key), idle=lifetime + 1).prune.reason is Reason.CACHE_EXPIRED
 
 
 def test_a_prune_that_frees_enough_takes_the_place_of_a_fold():
     settings = Settings(threshold=38_000)
-    outputs = decide(Context(task(16)), SCALE, model(), settings, Moment())
-    words = decide(Context(task(16, output=200, text=1_850)), SCALE, model(), settings, Moment())
+    outputs = planned(Context(task(16)), model(), settings)
+    words = planned(Context(task(16, output=200, text=1_850)), model(), settings)
 
-    assert (outputs.prune.reason, outputs.fold) == (Reason.SPARES_FOLD, False)
-    assert (words.prune, words.fold) == (None, True)
+    assert (outputs.prune.reason, outputs.ask) == (Reason.SPARES_FOLD, None)
+    assert (words.prune, words.ask) == (None, "fold")
 
 
 def test_a_fold_carries_the_prune_of_a_long_tail():
@@ -148,8 +151,8 @@ def test_lean_trades_more_folds_for_a_lower_bill():
 def test_lean_does_not_fold_history_that_has_paid_no_rent_yet():
     burst, slow = Context(task(5, output=20, text=40_000)), Context(task(100, output=20, text=1_600))
 
-    assert not decide(burst, SCALE, model(window=1_000_000), replace(LEAN, protected_turns=1), Moment()).fold
-    assert decide(slow, SCALE, model(window=1_000_000), LEAN, Moment()).fold
+    assert not planned(burst, model(window=1_000_000), replace(LEAN, protected_turns=1)).ask
+    assert planned(slow, model(window=1_000_000), LEAN).ask
 
 
 def test_the_gauge_shows_where_lean_will_fold():
@@ -219,8 +222,8 @@ def test_the_latest_request_is_always_verbatim(played):
 def test_only_the_guard_prunes_a_fresh_step_and_never_the_newest(played):
     for number, request in enumerate(played.requests[1:], 1):
         assert request.sent.hidden.pruned_through < number
-        if request.decision.prune:
-            assert request.decision.prune.through <= number - FRESH_STEPS
+        if request.plan.prune:
+            assert request.plan.prune.through <= number - FRESH_STEPS
 
 
 def test_edits_are_never_pruned(played):
@@ -231,26 +234,27 @@ def test_edits_are_never_pruned(played):
 
 def test_earlier_bytes_change_only_for_a_reason(played):
     for request in played.requests:
-        assert request.changed == (request.decision != Decision())
+        assert request.changed == (request.plan != StepPlan())
 
 
 def test_a_restart_changes_no_decision(played):
     for request in played.requests:
-        assert decide(request.found, request.scale, played.model, played.settings, request.moment) == request.decision
+        assert plan_step(replace(request.facts, context=request.found)) == request.plan
 
 
 def test_the_progress_bar_is_full_exactly_when_the_prune_is_due(played):
     for request in played.requests:
         progress = prune.progress(request.found, played.model.tariff)
         assert 0 <= progress <= 1
-        assert (progress == 1) == (prune.plan_prune(request.found, played.model.tariff, idle=0) is not None)
+        assert (progress == 1) == (prune.plan_prune(request.found, played.model, idle=0) is not None)
 
 
 def test_no_fold_comes_before_the_mark_on_the_gauge_or_with_auto_off(played):
     for request in played.requests:
-        shown = figures(request.found, request.scale, played.model, played.settings)
-        allowed = played.settings.auto and request.moment.may_fold and shown.tokens >= shown.limits.fold_at
-        assert allowed or not request.decision.fold
+        shown = figures(request.found, request.facts.scale, played.model, played.settings)
+        allowed = request.facts.may_fold and shown.tokens >= shown.limits.fold_at
+        assert allowed or request.plan.ask in (None, "squash")
+        assert played.settings.auto or not request.facts.may_fold
 
 
 def test_the_running_totals_match_a_count_from_scratch(played):

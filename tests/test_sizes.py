@@ -15,9 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foldline.core.disk.vocabulary import load_counter
+from foldline.core.host.connect import open_host
 from foldline.core.host.media import PAGE_TOKENS, file_tokens
-from foldline.core.host.opencode2.store import Database, Row
-from foldline.core.host.passages import passage_of
+from foldline.core.host.opencode2.decode import row_of
+from foldline.core.host.rows import Prompt, Response
 from foldline.core.policy.tokens import IMAGE_TOKENS, clip, estimate
 from foldline.demo.reply import call
 
@@ -67,7 +68,7 @@ def packed_pdf(pages):
 
 def entry_of(kind, **data):
     ref = "s1" if kind == "assistant" else "u1"
-    return passage_of(Row("msg_1", 1, kind, 0, data), ref, 1).entry(estimate)
+    return row_of("msg_1", 1, kind, 0, data).passage(ref, 1).entry(estimate)
 
 
 # Text
@@ -219,10 +220,10 @@ def test_attachments_are_read_as_opencode_sends_them(opencode, monkeypatch):
     session.prompt("Look.", files=[root / name for name in (*files, "a folder")])
 
     monkeypatch.setenv("OPENCODE_DB", str(opencode.home.database))
-    database = Database()
-    rows = [row for row in database.rows(session.id) if row.type in ("user", "assistant")]
-    database.close()
-    prompt, image, failure, _ = (passage_of(row, "u1", 0) for row in rows)
+    host = open_host()
+    rows = [row for row in host.rows(session.id) if isinstance(row, Prompt | Response)]
+    host.close()
+    prompt, image, failure, _ = (row.passage("u1", 0) for row in rows)
     request = session.requests[-1]
     assert prompt.text == "\n".join(part.text for part in request.messages[0].parts if part.kind == "text")
     assert [step.calls()[0].text for step in (image, failure)] == request.outputs

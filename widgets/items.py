@@ -33,9 +33,6 @@ class ItemRow:
     at: int = 0  # the match's offset in the original text
 
 
-Listed = ItemRow  # the name that app/pane/queries.py imports
-
-
 class Items(Rows[ItemRow]):
     words: Sequence[str] = ()  # to highlight
 

@@ -26,9 +26,6 @@ class SessionRow:
     steps: int = 0  # for a fork, without the steps that it copied
 
 
-Offered = SessionRow  # the name that app/pane/queries.py imports
-
-
 class Sessions(Rows[SessionRow]):
     row_height = 2
 

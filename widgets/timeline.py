@@ -55,7 +55,6 @@ class Unfolded:
 
 
 TimelineRow = Folded | Guarded | Unfolded
-Row = TimelineRow  # the name that app/pane/present.py imports
 
 
 class Timeline(Rows[TimelineRow]):

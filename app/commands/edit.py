@@ -5,6 +5,7 @@ import argparse
 from foldline.app.editor import edit_text, kept_if_refused
 from foldline.app.target import add_change_options, open_session, run_command, show
 from foldline.core.policy.squash import position
+from foldline.core.session.reader import SessionReader
 from foldline.core.state.commands import Command
 
 
@@ -21,5 +22,5 @@ def run(args: argparse.Namespace) -> None:
         show("The summary is unchanged.")
         return
     with kept_if_refused(summary):
-        session.refresh()
+        session = SessionReader(session.host, session.id).read()
         run_command(session, Command(session.id, "edit", summary, (block.id,)), args.dry_run)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foldline.app.target import add_session, open_session
 from foldline.core.errors import FoldlineError
-from foldline.core.host.checkpoint import steps_of
+from foldline.core.policy.fold import steps_of
 from foldline.core.policy.wording import one_line, printable, tokens
 from foldline.core.views.view import View, view_of
 

@@ -14,13 +14,13 @@ import plotille  # type: ignore[import-untyped]
 
 from foldline.app.target import add_session, open_session, open_store, show
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.store import END, UnknownFormat
+from foldline.core.host.api import UnknownFormat
 from foldline.core.policy.overrides import Overrides, parse_threshold
+from foldline.core.policy.refs import RefKind
 from foldline.core.policy.wording import dollars, one_line, plural, tokens
 from foldline.core.replay import Outcome
 from foldline.core.replay.compare import PASSES, Comparison, compare
-from foldline.core.session.session import Session
-from foldline.core.settings.load import follow_engine
+from foldline.core.session.reader import SessionReader
 
 CAVEAT = "This is an estimate. It assumes that the agent would have acted the same under each policy."
 _SMALLEST_WINDOW = 8_000
@@ -88,15 +88,14 @@ class _Progress:
 
 def _compare(args: argparse.Namespace, policy: Overrides, window: int | None) -> Iterator[Comparison]:
     chosen = None if args.all else open_session(args)
-    database = chosen.database if chosen else open_store(args)
-    infos = [chosen.info] if chosen else sorted(database.sessions(), key=lambda info: info.created)
-    progress = _Progress(PASSES * sum(database.counts(info.id, END).get("assistant", 0) for info in infos))
+    host = chosen.host if chosen else open_store(args)
+    infos = [chosen.info] if chosen else sorted(host.sessions(), key=lambda info: info.created)
+    progress = _Progress(PASSES * sum(host.counts(info.id)[RefKind.STEP] for info in infos))
     for info in infos:
         try:
-            follow_engine(info.directory)
-            session = chosen or Session(database, info.id)
+            session = chosen or SessionReader(host, info.id).read()
             model = replace(session.model, window=window, assumed=False) if window else session.model
-            yield compare(database, info, policy.over(session.settings), model, args.all, progress.tick)
+            yield compare(host, info, policy.over(session.settings), model, args.all, progress.tick)
         except UnknownFormat as error:
             if chosen:
                 raise

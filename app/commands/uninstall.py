@@ -4,7 +4,7 @@ import argparse
 
 from foldline.app.directory import working_directory
 from foldline.app.setup_dialog import confirm, report
-from foldline.core.host.opencode2.config import auto_compaction_layer
+from foldline.core.host.config import auto_compaction_layer
 from foldline.core.setup import places
 from foldline.core.setup.finding import Finding
 from foldline.core.setup.uninstall import plan_uninstall

@@ -11,6 +11,7 @@ from textual.app import App
 
 from foldline.app.pane.reader import Missing, Reader, Snapshot
 from foldline.app.pane.threads import CallQueue
+from foldline.core.host.api import Host
 from foldline.core.session.session import Session
 from foldline.core.state.commands import Command
 from foldline.widgets.work import in_thread
@@ -49,7 +50,7 @@ class Feed:
         """Runs `query` on the up-to-date session, in turn with the reader's other calls."""
         return await self.call(lambda: query(self.reader.session(session), *args, **kwargs))
 
-    async def aside(self, query: Callable[Concatenate[Any, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def aside(self, query: Callable[Concatenate[Host, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Runs a slow query through `Reader.aside`, so that the reader's other calls do not wait for it."""
         return await in_thread(self._app, lambda: self.reader.aside(query, *args, **kwargs))
 

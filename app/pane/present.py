@@ -1,6 +1,7 @@
 """A snapshot, as the values that the widgets draw."""
 
 from foldline.app.pane.reader import Snapshot
+from foldline.core.policy import marks
 from foldline.core.policy.describe import fold_ratio
 from foldline.core.policy.wording import tokens
 from foldline.core.state.commands import Command
@@ -11,7 +12,7 @@ from foldline.widgets.gauge import Fill
 from foldline.widgets.masthead import Heading
 from foldline.widgets.notices import Notice
 from foldline.widgets.savings import Account
-from foldline.widgets.timeline import Folded, Guarded, Row, Unfolded
+from foldline.widgets.timeline import Folded, Guarded, TimelineRow, Unfolded
 
 _GUARDS_BETWEEN_BLOCKS = 2
 _TRIMS = 100
@@ -45,11 +46,11 @@ def account(snapshot: Snapshot) -> Account:
     return Account(view.model, view.figures.pending, view.tally, course.hit_rate, course.spent, view.requested)
 
 
-def timeline(snapshot: Snapshot) -> list[Row]:
+def timeline(snapshot: Snapshot) -> list[TimelineRow]:
     view = snapshot.view
-    marks = snapshot.course.trims if snapshot.course else ()
-    guards = [Guarded(mark.step + 1, mark.reason) for mark in marks if mark.kind == "guard"]
-    rows: list[Row] = []
+    trimmed = snapshot.course.trims if snapshot.course else ()
+    guards = [Guarded(mark.step + 1, mark.reason) for mark in trimmed if isinstance(mark, marks.Guarded)]
+    rows: list[TimelineRow] = []
     for shown in view.blocks:
         earlier = [guard for guard in guards if guard.step <= shown.block.last_step]
         rows += (*earlier[-_GUARDS_BETWEEN_BLOCKS:], Folded(shown.label, shown.block, shown.tokens))

@@ -12,12 +12,14 @@ from typing import Concatenate, ParamSpec, TypeVar
 from foldline.app.editor import kept_if_refused
 from foldline.core.disk import paths, records
 from foldline.core.disk.vocabulary import load_counter
-from foldline.core.edits.proposals import Proposal, propose
+from foldline.core.edits.price import Proposal
+from foldline.core.edits.proposals import propose
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.store import Database, NoStore, StoreBusy
+from foldline.core.host.api import Host, NoStore, StoreBusy
+from foldline.core.host.connect import open_host
 from foldline.core.policy.context import Context
-from foldline.core.session.session import Session
-from foldline.core.settings import load as settings
+from foldline.core.session.reader import SessionReader
+from foldline.core.session.session import Revision, Session
 from foldline.core.state import commands, engines, migration, stores
 from foldline.core.state.commands import Command
 from foldline.core.views.series import Course, Series
@@ -35,7 +37,7 @@ class Snapshot:
     connected: bool
     commands: tuple[Command, ...] = ()  # those under way, and the one that has just ended
     pinned: frozenset[str] = frozenset()
-    revision: str = ""
+    revision: Revision | None = None
     stale: bool = False  # the store is locked, so this is the last view
 
 
@@ -51,13 +53,13 @@ class Missing:
 class Reader:
     def __init__(self, directory: Path) -> None:
         self.directory = self.project = directory
-        self._database: Database | None = None
+        self._host: Host | None = None
         self._chosen: Path | None = None
         self._opened: object = None  # the store's path and inode
-        self._session: Session | None = None
+        self._session: SessionReader | None = None
         self._series: Series | None = None
-        self._exact: Session | None = None
-        self._exact_version: object = None
+        self._exact: SessionReader | None = None  # counts with a real tokenizer
+        self._exact_read: tuple[object, Context] | None = None
         self._last: Snapshot | None = None
         self._refused: list[Command] = []
         self._ended: dict[str, float] = {}  # command: when it was first seen to have ended
@@ -81,40 +83,37 @@ class Reader:
             return Missing("No OpenCode data yet" if isinstance(error, NoStore) else "Nothing to show", str(error))
         return self._last
 
-    def _store(self) -> Database:
+    def _store(self) -> Host:
         stamp = records.stamp(paths.database())
         opened = paths.database(), stamp and stamp[0]
-        if self._database is None or opened != self._opened:
+        if self._host is None or opened != self._opened:
             self.close()
             migration.adopt()
-            self._database, self._opened = Database(), opened
-        return self._database
+            self._host, self._opened = open_host(), opened
+        return self._host
 
-    def aside(self, query: Callable[Concatenate[Database, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def aside(self, query: Callable[Concatenate[Host, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """For slow work on any thread: it shares nothing with the session that is shown."""
-        with closing(Database()) as database:
-            return query(database, *args, **kwargs)
+        with closing(open_host()) as host:
+            return query(host, *args, **kwargs)
 
     def close(self) -> None:
-        if self._database:
-            self._database.close()
-        self._database = self._session = None
+        if self._host:
+            self._host.close()
+        self._host = self._session = None
 
     def session(self, session_id: str) -> Session:
         """Up to date."""
-        database = self._store()
-        if self._session and self._session.id == session_id:
-            settings.follow_engine(self.project)
-            self._session.refresh()
-        else:
-            self.project = database.session(session_id).directory
-            settings.follow_engine(self.project)
-            self._session, self._series, self._exact = Session(database, session_id), None, None
-        return self._session
+        host = self._store()
+        if self._session is None or self._session.id != session_id:
+            self._session, self._series, self._exact = SessionReader(host, session_id), None, None
+        session = self._session.read()
+        self.project = session.info.directory
+        return session
 
     def _snapshot(self, session_id: str) -> Snapshot:
         session = self.session(session_id)
-        course = self._series.course() if self._series else None
+        course = self._series.course(session) if self._series else None
         if course:  # not before the first paint
             session.history.leave_bookmark()
         self._series = self._series or Series(session)
@@ -126,10 +125,10 @@ class Reader:
         if (exact := self._exact) is None or exact.id != session.id:
             return None
         # Most reads find nothing new, since a streaming step counts only once it has ended.
-        if (version := (exact, session.revision, session.history.last_seq)) != self._exact_version:
-            exact.refresh()
-            self._exact_version = version
-        return exact.context
+        version = (exact, session.revision, session.history.last_seq)
+        if self._exact_read is None or self._exact_read[0] != version:
+            self._exact_read = version, exact.read().context
+        return self._exact_read[1]
 
     def _commands(self, session_id: str) -> tuple[Command, ...]:
         own = (command for command in self._refused if command.session == session_id)
@@ -172,7 +171,9 @@ class Reader:
         """Slow, so it takes a thread and a connection of its own, and hands over the result."""
         with self._counting, suppress(FoldlineError):
             if self._shows(session_id) and (count := self._counter()):
-                self._exact = Session(Database(), session_id, count)
+                exact = SessionReader(open_host(), session_id, count)
+                exact.read()
+                self._exact = exact
 
     def _shows(self, session_id: str) -> bool:
         return (session := self._session) is not None and session.id == session_id

@@ -28,13 +28,13 @@ class Damaged(Unreadable):
         super().__init__(f"{name} is damaged. It is kept, and Foldline goes on without the damaged part.")
 
 
-def plain(value: object) -> Any:
-    return msgspec.to_builtins(value, order="deterministic")
+def versioned(record: object) -> dict[str, Any]:
+    return {"format": FORMAT, **msgspec.to_builtins(record, order="deterministic")}
 
 
 def encode(record: object) -> bytes:
     # The standard library carries the lone surrogates of cut-off text, which msgspec refuses.
-    return json.dumps({"format": FORMAT, **plain(record)}, separators=(",", ":")).encode() + b"\n"
+    return json.dumps(versioned(record), separators=(",", ":")).encode() + b"\n"
 
 
 def convert(data: Any, kind: type[T], name: object) -> T:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from foldline.core.host.passages import Counter
+from foldline.core.policy.tokens import Counter
 
 _CACHED_AS = "fb374d419588a4632f3f557e76b4b70aebbca790"  # tiktoken names it by the hash of its address
 _SLICE = 10_000  # tiktoken panics on a very long run of spaces

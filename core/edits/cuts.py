@@ -4,34 +4,48 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from foldline.core.host.checkpoint import Cut, block_passages, new_id, steps_of
+from foldline.core.host.checkpoint import new_id
 from foldline.core.host.passages import Passage
-from foldline.core.policy.fold import Span, superseded
-from foldline.core.policy.transcript import Block, Change, label
+from foldline.core.policy.copies import missing
+from foldline.core.policy.fold import Span, steps_of, superseded
+from foldline.core.policy.refs import label
+from foldline.core.policy.transcript import Block, Change
 from foldline.core.policy.wording import one_line
-from foldline.core.session.compose import missing
 from foldline.core.session.session import Session
+from foldline.core.session.sources import block_passages
+from foldline.core.state.cut import Cut
+
+_VERBS = {Change.FOLD: "Folded", Change.HANDOFF: "Handed off", Change.GUARD: "The guard folded"}
 
 
 def make_cut(
     session: Session,
     change: Change,
     blocks: Sequence[Block],
-    note: str,
+    what: str,
+    topic: str = "",
     last_step: int = 0,
-    restored: Sequence[Passage] = (),
+    extra: Sequence[Passage] = (),
     folded_at: int | None = None,
 ) -> Cut:
-    history, cut_id = session.history, new_id()
-    head = (*block_passages(blocks, cut_id), *restored)
-    folded_at = session.folded_at if folded_at is None else folded_at
+    """`extra` is sent besides the blocks, each passage at its own step."""
+    cut_id = new_id()
     cut = Cut(
-        cut_id, change, history.last_seq, len(session.journal.marks), last_step, tuple(blocks), head, note, folded_at
+        id=cut_id,
+        change=change,
+        seq=session.history.last_seq,
+        marks=len(session.sources.marks),
+        last_step=last_step,
+        blocks=tuple(blocks),
+        head=(*block_passages(blocks, cut_id), *extra),
+        note=f"{what}: {topic}" if topic else what,
+        folded_at=session.composed.folded_at if folded_at is None else folded_at,
+        what=what,
     )
     if not session.context.hidden.pinned:
         return cut
-    pins = missing(session.compose(cuts=[cut]).context)
-    return replace(cut, head=(*head, *(session.copy(ref, 0, cut.seq) for ref in pins)))
+    pins = missing(session.with_changes(cut=cut).context)
+    return replace(cut, head=(*cut.head, *(session.sources.copy(ref, 0, cut.seq) for ref in pins)))
 
 
 def folding(session: Session, block: Block, answered_at: int | None = None, extra: Sequence[Passage] = ()) -> Cut:
@@ -41,9 +55,8 @@ def folding(session: Session, block: Block, answered_at: int | None = None, extr
         before = block.tokens_before + sum(old.tokens_before for old in replaced)
         block = replace(block, first_step=replaced[0].first_step, tokens_before=before)
     kept = [old for old in blocks if old not in replaced]
-    verb = {Change.FOLD: "Folded", Change.HANDOFF: "Handed off", Change.GUARD: "The guard folded"}[block.origin]
-    note = f"{verb} {steps_of(block)} into {label(len(kept))}: {block.topic}"
-    return make_cut(session, block.origin, [*kept, block], note, block.last_step, extra, answered_at)
+    what = f"{_VERBS[block.origin]} {steps_of(block)} into {label(len(kept))}"
+    return make_cut(session, block.origin, [*kept, block], what, block.topic, block.last_step, extra, answered_at)
 
 
 def new_block(session: Session, origin: Change, span: Span, topic: str, summary: str) -> Block:
@@ -67,5 +80,5 @@ def squashing(session: Session, chosen: slice, topic: str, summary: str, extra: 
             merged=tuple(block.id for block in merged),
         )
     ]
-    note = f"Squashed {label(chosen.start)} to {label(chosen.stop - 1)} into {label(chosen.start)}: {one_line(topic)}"
-    return make_cut(session, Change.SQUASH, blocks, note, restored=extra)
+    what = f"Squashed {label(chosen.start)} to {label(chosen.stop - 1)} into {label(chosen.start)}"
+    return make_cut(session, Change.SQUASH, blocks, what, one_line(topic), extra=extra)

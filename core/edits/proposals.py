@@ -1,38 +1,26 @@
 """What each of the user's commands would do. The app and CLI show it beforehand, and the engine applies the same."""
 
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 from foldline.core.edits.cuts import make_cut
+from foldline.core.edits.price import Proposal, priced
 from foldline.core.errors import FoldlineError
-from foldline.core.host.checkpoint import Cut, checkpoint_in, compactions, new_id, steps_of
-from foldline.core.policy import fold, overrides, wording
+from foldline.core.host.checkpoint import new_id
+from foldline.core.policy import fold, overrides, refs, wording
+from foldline.core.policy.budgets import MAX_SUMMARY_CHARS, pin_budget
 from foldline.core.policy.context import Context
 from foldline.core.policy.describe import describe_policy
-from foldline.core.policy.planner import tail_steps
-from foldline.core.policy.prune import Reason, prune_with
-from foldline.core.policy.squash import squash_range
-from foldline.core.policy.transcript import Block, Change, Kind, Status, copy_ref, label
-from foldline.core.session.compose import missing
+from foldline.core.policy.fold import steps_of, tail_steps
+from foldline.core.policy.marks import Dropped, Mark, Pinned, PolicySet, Pruned, Restored, Unpinned
+from foldline.core.policy.prune import Reason
+from foldline.core.policy.refs import RefKind, copy_ref, label
+from foldline.core.policy.squash import chosen_range, index_of
+from foldline.core.policy.transcript import Block, Change, Kind, Status
 from foldline.core.session.history import passages_between
+from foldline.core.session.merged import parts_of
 from foldline.core.session.session import Session
 from foldline.core.state.commands import MAX_INSTRUCTION, Command
-from foldline.core.state.journal import Mark
-
-MAX_SUMMARY_CHARS = 400_000
-_PIN_SHARE = 0.5  # of the room before a fold
-
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
-    what: str  # said beforehand
-    outcome: str = ""  # said afterwards
-    marks: tuple[Mark, ...] = ()
-    cut: Cut | None = None
-    adds: int = 0  # tokens; negative where it frees some
-    rewritten: int = 0  # tokens that lose their cache
-    effect: str = ""  # `adds` and `rewritten` in words, with the price
 
 
 def propose(session: Session, command: Command) -> Proposal:
@@ -47,9 +35,9 @@ def propose(session: Session, command: Command) -> Proposal:
 
 
 def _auto(session: Session, command: Command) -> Proposal:
-    changed = overrides.change(session.overrides, command.text.split())
-    said = describe_policy(changed.over(session.loaded.settings), session.model)
-    return Proposal(said, said, (session.mark("policy", overrides=changed),) if changed != session.overrides else ())
+    changed = overrides.change(session.terms.overrides, command.text.split())
+    said = describe_policy(changed.over(session.terms.configured), session.model)
+    return Proposal(said, said, (PolicySet(*session.now, changed),) if changed != session.terms.overrides else ())
 
 
 def _asking(session: Session, command: Command, what: str) -> Proposal:
@@ -67,18 +55,6 @@ def _fold(session: Session, command: Command) -> Proposal:
         raise FoldlineError(f"Nothing to fold yet: a fold keeps the newest {wording.plural(tail, 'step')} verbatim.")
     size = wording.tokens(span.tokens * session.scale.ratio)
     return _asking(session, command, f"Fold {steps_of(span)} ({size} tokens) into a new block.")
-
-
-def block_index(blocks: Sequence[Block], block_id: str) -> int:
-    index = next((index for index, block in enumerate(blocks) if block.id == block_id), None)
-    if index is None:
-        raise FoldlineError("The blocks have changed since you chose. Look at them again, then choose anew.")
-    return index
-
-
-def chosen_range(blocks: Sequence[Block], ids: Sequence[str]) -> slice:
-    first, *_, last = (block_index(blocks, block_id) for block_id in (ids[0], *ids))
-    return squash_range(blocks, label(first), label(last))
 
 
 def _squash(session: Session, command: Command) -> Proposal:
@@ -104,21 +80,21 @@ def _status(context: Context, ref: str) -> Status | None:
 
 def _pin(session: Session, command: Command) -> Proposal:
     original, pinned = session.original(command.ref), session.context.hidden.pinned
-    if original.source == "block":
+    if refs.kind_of(original.ref) is RefKind.BLOCK:
         raise FoldlineError("A block is always sent. Pin a message or an output.")
     if original.ref in pinned:
         raise FoldlineError(f"{original.ref} is pinned already.")
-    scale = session.scale
-    total = round(sum(session.count(session.original(ref).text) for ref in (*pinned, original.ref)) * scale.ratio)
-    room = round((session.limits.fold_at - scale.overhead - session.context.block_tokens * scale.ratio) * _PIN_SHARE)
-    if total > room:
+    total = round(
+        sum(session.count(session.original(ref).text) for ref in (*pinned, original.ref)) * session.scale.ratio
+    )
+    if total > (room := pin_budget(session.context, session.scale, session.limits)):
         raise FoldlineError(
-            f"That pin leaves no room to work: pins would take {total:,} tokens, and at most {max(room, 0):,} "
+            f"That pin leaves no room to work: pins would take {total:,} tokens, and at most {room:,} "
             "may be pinned here. Unpin something, or use a larger window."
         )
-    marks = [session.mark("pin", ref=original.ref, seq=original.seq)]
+    marks: list[Mark] = [Pinned(original.seq, *session.now[1:], original.ref)]
     if _status(session.context, original.ref) in (Status.PRUNED, Status.CLIPPED):
-        marks.append(session.mark("restore", ref=original.ref))
+        marks.append(Restored(*session.now, original.ref))
     return priced(session, f"Pin {original.heading}.", f"Pinned {original.ref}.", marks)
 
 
@@ -126,9 +102,9 @@ def _unpin(session: Session, command: Command) -> Proposal:
     original = session.original(command.ref)
     if original.ref not in session.context.hidden.pinned:
         raise FoldlineError(f"{original.ref} is not pinned.")
-    marks = [
-        session.mark("unpin", ref=original.ref, seq=original.seq),
-        session.mark("drop", ref=copy_ref(original.ref)),
+    marks: list[Mark] = [
+        Unpinned(original.seq, *session.now[1:], original.ref),
+        Dropped(*session.now, copy_ref(original.ref)),
     ]
     return priced(session, f"Unpin {original.heading}.", f"Unpinned {original.ref}.", marks)
 
@@ -137,7 +113,7 @@ def _restore(session: Session, command: Command) -> Proposal:
     original = session.original(command.ref)
     if _status(session.context, original.ref) not in (None, Status.PRUNED, Status.CLIPPED):
         raise FoldlineError(f"The model sees {original.ref} already.")
-    marks = [session.mark("restore", ref=original.ref)]
+    marks = [Restored(*session.now, original.ref)]
     return priced(session, f"Restore {original.heading}, until a fold covers it.", f"Restored {original.ref}.", marks)
 
 
@@ -146,7 +122,7 @@ def _prune(session: Session, command: Command) -> Proposal:
     if not stale.tokens:
         raise FoldlineError("Nothing to prune: no prunable output is older than the newest 10 steps.")
     freed = round(stale.tokens * session.scale.ratio)
-    marks = [session.mark("prune", through=stale.through, freed=freed, reason=Reason.ASKED)]
+    marks = [Pruned(*session.now, stale.through, freed, Reason.ASKED)]
     return priced(
         session, f"Prune outputs up to step {stale.through}.", f"Pruned {wording.tokens(freed)} tokens.", marks
     )
@@ -156,7 +132,7 @@ def _one_block(session: Session, command: Command) -> tuple[list[Block], int]:
     blocks = list(session.context.blocks)
     if not command.blocks:
         raise FoldlineError("There are no blocks yet.")
-    return blocks, block_index(blocks, command.blocks[0])
+    return blocks, index_of(blocks, command.blocks[0])
 
 
 def _edit(session: Session, command: Command) -> Proposal:
@@ -167,7 +143,7 @@ def _edit(session: Session, command: Command) -> Proposal:
     # Once the user has put words into a mechanical block, the guard may no longer rewrite it.
     origin = Change.EDIT if blocks[index].origin is Change.GUARD else blocks[index].origin
     blocks[index] = replace(blocks[index], id=new_id(), summary=summary, origin=origin, digest=None)
-    cut = make_cut(session, Change.EDIT, blocks, f"Edited {label(index)}: {blocks[index].topic}")
+    cut = make_cut(session, Change.EDIT, blocks, f"Edited {label(index)}", blocks[index].topic)
     return priced(session, f"Replace the summary of {label(index)}.", cut.note, cut=cut)
 
 
@@ -176,10 +152,7 @@ def _unsquash(session: Session, command: Command) -> Proposal:
     wanted = blocks[index].merged
     if not wanted:
         raise FoldlineError(f"{label(index)} did not come from a squash.")
-    checkpoints = map(checkpoint_in, compactions(session.database, session.id))
-    earlier = (checkpoint.blocks for checkpoint in checkpoints if checkpoint)
-    source = next((old for old in earlier if set(wanted) <= {block.id for block in old}), None)
-    parts = [block for block in source or session.legacy.blocks(session.id) if block.id in wanted]
+    parts = parts_of(session, blocks[index])
     if len(parts) != len(wanted):
         raise FoldlineError(f"The blocks that {label(index)} merged are no longer in OpenCode's store.")
     blocks[index : index + 1] = parts
@@ -193,46 +166,16 @@ def _unfold(session: Session, command: Command) -> Proposal:
         raise FoldlineError(f"Only the newest block, {label(len(blocks) - 1)}, can be unfolded.")
     block = blocks.pop()
     after = max((old.last_step for old in blocks if old.last_step < block.first_step), default=0)
-    if reset := next((row for row in compactions(session.database, session.id) if not checkpoint_in(row)), None):
-        after = max(after, session.database.counts(session.id, reset.seq).get("assistant", 0))
-    passages = passages_between(session.database, session.id, after, block.last_step)
+    completed = (row for row in session.host.compactions(session.id) if row.status == "completed")
+    if reset := next((row for row in completed if row.stored is None), None):  # by OpenCode's own compaction
+        after = max(after, session.host.counts(session.id, reset.seq)[RefKind.STEP])
+    passages = passages_between(session.host, session.id, after, block.last_step)
     whole = ((passage, passage.entry(session.count)) for passage in passages)
     steps = [passage for passage, entry in whole if entry.kind is not Kind.OWN and (passage.body or entry.media)]
     # The cooldown starts anew, so that the fold does not come straight back.
-    note = f"Unfolded {label(index)}: {steps_of(block)} are back"
-    cut = make_cut(session, Change.UNFOLD, blocks, note, restored=steps, folded_at=session.history.step)
-    return priced(session, f"Replace {label(index)} with its {steps_of(block)}.", note, cut=cut)
-
-
-def priced(session: Session, what: str, outcome: str, marks: Sequence[Mark] = (), cut: Cut | None = None) -> Proposal:
-    cuts, scale, tariff = [cut] if cut else [], session.scale, session.model.tariff
-    after = session.compose(marks, cuts).context
-    if copies := [session.mark("copy", ref=ref) for ref in missing(after)]:
-        marks = [*marks, *copies]
-        after = session.compose(marks, cuts).context
-    if cut and (prune := prune_with(cut.change, after, session.model)):
-        after = after.pruned(prune.through)
-    size, ceiling = scale.size(after), session.limits.ceiling
-    adds = size - scale.size(session.context)
-    if adds > 0 and size > ceiling:
-        raise FoldlineError(f"That does not fit: it takes the context to {size:,} tokens, and {ceiling:,} is the most.")
-    rewritten = rewritten_tokens(session, session.context, after)
-    price = f", about {wording.dollars(tariff.rewrite_cost(rewritten))}" if tariff.priced else ""
-    cache = f"rewrites {wording.tokens(rewritten)} cached tokens{price}" if rewritten else "costs no cache rewrite"
-    effect = f"{'Frees' if adds < 0 else 'Adds'} {wording.tokens(abs(adds))} tokens and {cache}."
-    return Proposal(what, outcome, tuple(marks), cut, adds, rewritten, effect)
-
-
-def rewritten_tokens(session: Session, before: Context, after: Context) -> int:
-    """What loses its cache, unless that has expired anyway."""
-    model, first = session.model, before.first_change(after, len(before.entries))
-    if first is None or time.time() - session.requested > model.tariff.lifetime:
-        return 0
-    if not model.local:
-        # A hosted cache is read only up to a marker, and before the end Foldline keeps just one: the anchor.
-        anchor = before.anchor if model.tariff.anchored else None
-        first = next((index for index, entry in enumerate(before.entries[: first + 1]) if entry is anchor), 0)
-    return round(after.tokens_from(first) * session.scale.ratio)
+    what, back = f"Unfolded {label(index)}", f"{steps_of(block)} are back"
+    cut = make_cut(session, Change.UNFOLD, blocks, what, back, extra=steps, folded_at=session.history.step)
+    return priced(session, f"Replace {label(index)} with its {steps_of(block)}.", cut.note, cut=cut)
 
 
 _PROPOSERS: dict[str, Callable[[Session, Command], Proposal]] = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foldline.core.disk import records
 from foldline.core.engine.log import logs_dir
-from foldline.core.host.opencode2.store import Database
+from foldline.core.host.api import Host
 from foldline.core.state import commands, engines, migration, models
 from foldline.core.state.journal import Journal, sessions_dir
 
@@ -23,11 +23,11 @@ def _remove(paths: Iterable[Path], older_than: float = 0) -> None:
                 path.unlink()
 
 
-def forget(database: Database, session: str) -> None:
+def forget(host: Host, session: str) -> None:
     with suppress(OSError):
-        for info in database.sessions():
+        for info in host.sessions():
             if info.fork_of == session:
-                Journal.of(database, info).append([])
+                Journal.of(host, info).append([])
         for command in commands.running():
             if command.session == session:
                 commands.finish(command, "failed", "The session was deleted.")
@@ -35,8 +35,8 @@ def forget(database: Database, session: str) -> None:
         _remove(path for path in folder.glob("ses*") if migration.session_of(path) == session)
 
 
-def clean_up(database: Database) -> None:
-    own = {info.id for info in database.sessions()}
+def clean_up(host: Host) -> None:
+    own = {info.id for info in host.sessions()}
     if (foreign := migration.foreign_sessions()) is not None:
         known = own | foreign
         # The wait spares a session that another OpenCode has only just made.

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from foldline.core.disk import paths
 from foldline.core.disk.files import append_privately, write_atomically
+from foldline.core.policy.marks import Mark
 
 
 def logs_dir() -> Path:
@@ -19,6 +20,13 @@ def line(session: str, text: str) -> None:
         append_privately(
             logs_dir() / f"{time.strftime('%Y-%m-%d')}.log", f"{time.strftime('%X')} {session} {text}\n".encode()
         )
+
+
+def mark(session: str, made: Mark) -> None:
+    """No mark holds conversation text."""
+    details = (f"{getattr(made, name)}" for name in ("ref", "change", "reason") if hasattr(made, name))
+    freed = [f"(freed {made.freed})"] if hasattr(made, "freed") else []
+    line(session, " ".join((made.kind, *details, *freed)))
 
 
 def fault(session: str, error: BaseException) -> None:

@@ -6,8 +6,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,12 @@ from foldline.core.disk import records
 from foldline.core.disk.files import private_dir, write_atomically
 from foldline.core.engine import log, protocol
 from foldline.core.engine.engine import Engine
-from foldline.core.engine.protocol import Action, Reply
+from foldline.core.engine.lanes import Lanes
+from foldline.core.engine.protocol import Act, Away, Reply, Unmanaged
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.host.opencode2.config import config_dirs
-from foldline.core.host.opencode2.store import StoreBusy
+from foldline.core.host.api import Action, StoreBusy
+from foldline.core.host.config import config_dirs
 from foldline.core.state import commands, engines, migration, stores
 
 _PATIENCE = 30  # seconds of work on one event for which the bridge is told to keep waiting
@@ -32,10 +33,9 @@ _OUTDATED = "Foldline's bridge is from another version. Run `foldline install`, 
 
 class Process:
     def __init__(self) -> None:
-        self._engine = Engine()
-        self._turn = threading.Lock()  # one event or command at a time
+        self._engine = Engine(self._act)
+        self._lanes = Lanes()
         self._output = threading.Lock()
-        self._busy_since = 0.0
         self._outdated_since = 0.0
         self._installed = records.stamp(Path(__file__))
 
@@ -44,79 +44,65 @@ class Process:
         for line in sys.stdin.buffer:
             data = json.loads(line)
             if data["type"] in ("prompt", "slash") and records.stamp(Path(__file__)) != self._installed:
+                self._lanes.finish()
                 return  # Foldline was upgraded. The bridge starts the new engine and repeats the event.
-            with self._working():
-                reply = self._guarded(data.get("session", ""), partial(self._handle, data))
-                self._send({"id": data.get("id", 0), **msgspec.to_builtins(reply)})
-                self._engine.flush()
-        with self._working(), suppress(OSError):
+            session, reply = data.get("session", ""), partial(self._send, data.get("id", 0))
+            work = partial(_guarded, session, partial(self._handle, data, reply), reply)
+            if data["type"] == "hello":
+                work()  # before any event that follows it
+            else:
+                self._lanes.submit(session, work)
+        self._lanes.finish()
+        with suppress(OSError):
             mine = self._engine.presence
             if mine and mine in records.read_all(engines.engines_dir(), engines.Presence):
                 mine.path.unlink()
 
-    def _handle(self, data: dict[str, Any]) -> Reply:
+    def _handle(self, data: dict[str, Any], reply: Callable[[Reply], None]) -> None:
         if data["type"] == "hello" and data.get("build") != bridge.build():
             self._outdated_since = time.monotonic()
             _replace_bridges(data.get("bridges", {}), data.get("directories", []))
         if self._outdated_since:
             reloading = time.monotonic() - self._outdated_since < _RELOAD_SECONDS
-            return Reply(away=True) if reloading else Reply(error=_OUTDATED)
+            return reply(Away() if reloading else Unmanaged(_OUTDATED))
         event: protocol.Event = msgspec.convert(data, protocol.Event)
         if not isinstance(event, protocol.Hello):
             stores.require_file()
-            return self._engine.handle(event)
+            return self._engine.handle(event, reply)
         if first := self._engine.presence is None:
             migration.migrate()
         self._engine.introduce(event)
         if first:
+            self._submit_each(commands.running(), self._engine.recover)
             threading.Thread(target=self._watch, daemon=True).start()
-        return Reply()
+        return reply(Act())
 
-    @staticmethod
-    def _guarded(session: str, work: Callable[[], Reply]) -> Reply:
-        try:
-            return work()
-        except StoreBusy:
-            return Reply(away=True)
-        except FoldlineError as error:
-            return Reply(error=str(error))
-        except Exception as error:  # noqa: BLE001 - a fault in one session must fail no turn and no other session
-            log.fault(session, error)
-            return Reply(error=f"Foldline hit a fault ({type(error).__name__}). See {log.logs_dir()}.")
-
-    @contextmanager
-    def _working(self) -> Iterator[None]:
-        with self._turn:
-            self._busy_since = time.monotonic()
-            try:
-                yield
-            finally:
-                self._busy_since = 0
-
-    def _send(self, message: dict[str, object]) -> None:
+    def _send(self, event: int, reply: Reply) -> None:
+        line = json.dumps({"id": event, **msgspec.to_builtins(reply)}, separators=(",", ":")).encode()
         with self._output:
-            sys.stdout.buffer.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+            sys.stdout.buffer.write(line + b"\n")
             sys.stdout.buffer.flush()
+
+    def _act(self, actions: list[Action]) -> None:
+        if actions:
+            self._send(0, Act(actions))
 
     def _beat(self) -> None:
         """Lets the bridge tell a long first read of a huge session from a hang."""
         while True:
             time.sleep(1)
-            if (since := self._busy_since) and 0.5 < time.monotonic() - since < _PATIENCE:
-                self._send({})
+            if any(0.5 < seconds < _PATIENCE for seconds in self._lanes.durations()):
+                self._send(0, Act())
 
-    def _act(self, work: Callable[[], list[Action] | None]) -> None:
-        with self._working():
-            reply = self._guarded("", lambda: Reply(actions=work() or []))
-        if reply.actions:
-            self._send(msgspec.to_builtins(reply))
+    def _submit_each(self, found: list[commands.Command], work: Callable[[commands.Command], None]) -> None:
+        for command in found:
+            self._lanes.submit(command.session, partial(_guarded, command.session, partial(work, command)))
 
     def _watch(self) -> None:
         from watchfiles import watch
 
         engine, queue = self._engine, commands.commands_dir("queued")
-        self._act(engine.recover_commands)
-        self._act(engine.take_commands)
+        self._submit_each(commands.queued(), engine.take)
         while True:
             try:
                 private_dir(queue)
@@ -124,13 +110,25 @@ class Process:
                 for _ in watch(
                     queue, watch_filter=None, debounce=20, step=15, rust_timeout=1000, yield_on_timeout=True
                 ):
-                    self._act(engine.take_commands)
-                    self._act(engine.tidy)
+                    self._submit_each(commands.queued(), engine.take)
+                    _guarded("", engine.tidy)
                     if not queue.is_dir():
                         break
             except OSError:
                 time.sleep(5)
-            self._act(engine.announce)
+            engine.announce()
+
+
+def _guarded(session: str, work: Callable[[], None], reply: Callable[[Reply], None] = lambda _: None) -> None:
+    try:
+        work()
+    except StoreBusy:
+        reply(Away())
+    except FoldlineError as error:
+        reply(Unmanaged(str(error)))
+    except Exception as error:  # noqa: BLE001 - a fault in one session must fail no turn and no other session
+        log.fault(session, error)
+        reply(Unmanaged(f"Foldline hit a fault ({type(error).__name__}). See {log.logs_dir()}."))
 
 
 def _replace_bridges(bridges: dict[str, bool], directories: list[str]) -> None:
@@ -153,5 +151,6 @@ def main() -> None:
         print("ok")
         return
     gc.freeze()  # so that no collection during a step walks the modules
+    sys.setswitchinterval(0.0001)  # a step gives up the interpreter at each read, and must soon get it back
     Process().serve()
     os._exit(0)  # the watcher's thread is inside native code, which a normal exit would abort

@@ -1,18 +1,19 @@
 """Has a real tokenizer count new text where a cut would hang on the estimate's error."""
 
 from foldline.core.disk import vocabulary
+from foldline.core.engine.managed import Managed
 from foldline.core.policy.size import MOST_OVERESTIMATE
 from foldline.core.policy.tokens import estimate
-from foldline.core.session.session import Session
 
 _WORTH_IT = 0.1  # of the window. The error in less than this only moves a cut by a step or so
 
 
-def sharpen(session: Session) -> None:
+def sharpen(managed: Managed) -> None:
+    session = managed.session
     context, scale, limits = session.context, session.scale, session.limits
     first = scale.first_uncounted(context)
     uncounted = context.tokens_from(first)
-    if uncounted < _WORTH_IT * limits.window or session.tokenized != 1 or session.model.refused:
+    if uncounted < _WORTH_IT * limits.window or session.state.tokenized != 1 or session.model.refused:
         return
     size = scale.size(context)
     least = size - uncounted * (1 - 1 / MOST_OVERESTIMATE)
@@ -31,4 +32,4 @@ def sharpen(session: Session) -> None:
     if counted := vocabulary.count_once(text):
         estimated = estimate(text)
         share = min(estimated / uncounted, 1)  # the rest is images, documents and reasoning
-        session.tokenized = 1 - share + share * counted / estimated
+        managed.revise(tokenized=1 - share + share * counted / estimated)

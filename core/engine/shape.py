@@ -1,25 +1,51 @@
 """Turns a context into edits of OpenCode's messages, and into a checkpoint."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from foldline.core import prompts
-from foldline.core.disk import records
-from foldline.core.engine.protocol import Caching, Shape
+from foldline.core.engine.protocol import Caching, Committing, Edits, Shape, Stubs
 from foldline.core.host.checkpoint import Checkpoint
 from foldline.core.host.passages import Message, Passage
+from foldline.core.policy import refs
 from foldline.core.policy.context import Context
 from foldline.core.policy.tokens import clip
 from foldline.core.policy.transcript import INTACT_TOOLS, STUB, Entry, Hidden, Kind, Output, Status, files_within
 from foldline.core.session.compose import Composed
-from foldline.core.session.session import Session
-
-Edits = dict[str, dict[str, str]]
+from foldline.core.session.session import Revision, Session
 
 
-def shape_of(session: Session, composed: Composed, revision: str) -> Shape:
+def current(session: Session) -> Shape:
+    return _shape(session, session.composed, session.revision)
+
+
+def for_one_request(session: Session, composed: Composed, without: Sequence[str] = ()) -> Shape:
+    return _shape(session, composed, None, without)
+
+
+def committing(session: Session, without: Sequence[str] = ()) -> Committing:
+    """With the result of the compaction that commits the cuts. The bridge adds the messages, as they are sent."""
+    shape = _shape(session, session.composed, session.revision, without)
+    cut, context = session.state.cuts[-1], session.context
+    named = {entry.id: (entry.ref, entry.step) for entry in context.entries if entry.id}
+    hidden = _once_edited(context, shape.edits)
+    checkpoint = Checkpoint(cut.id, cut.change, cut.blocks, hidden, cut.folded_at, session.model.key, named)
+    text = "\n\n".join(_plain_text(session, {**dict(_stubs(context)), **shape.edits}))
+    result = session.host.checkpoint_result(f"Foldline: {cut.note}", text, checkpoint)
+    return Committing(shape.revision, shape.base, shape.drop, shape.insert, shape.edits, result)
+
+
+def update(session: Session, held: Revision | None) -> Shape | Stubs:
+    """For a bridge that holds another revision. After a plain prune, that is only the new stubs."""
+    if session.state.cuts:
+        return committing(session)
+    if held is None or held.composition != session.revision.composition:
+        return current(session)
+    return Stubs(session.revision, {} if session.context.clears else dict(_stubs(session.context, held.pruned_through)))
+
+
+def _shape(session: Session, composed: Composed, revision: Revision | None, without: Sequence[str] = ()) -> Shape:
     context, base = composed.context, session.history.checkpoint
     kept = {entry.id for entry in context.entries if entry.id not in composed.supplied}
     insert: dict[str, list[Message]] = {}
@@ -30,7 +56,7 @@ def shape_of(session: Session, composed: Composed, revision: str) -> Shape:
         else:
             after = entry.id or after
     drop = [entry.id for entry in session.history.entries if entry.id and entry.id not in kept]
-    return Shape(revision, base.id if base else "", drop, insert, _edits(session, composed))
+    return Shape(revision, base.id if base else "", [*drop, *without], insert, _edits(session, composed))
 
 
 def _passages(session: Session, composed: Composed, entries: list[Entry]) -> Iterator[tuple[Entry, Passage]]:
@@ -71,19 +97,7 @@ def _clipped(key: str, text: str, part: Entry | Output, tokens: int) -> dict[str
         text = f"{text}\n{note}"
     if kept:
         return {key: text, f"{key}:files": str(kept)}
-    return {key: clip(text, tokens, prompts.render("clipped", ref=part.ref.lstrip("+")))}
-
-
-def checkpoint_of(session: Session, edits: Edits) -> dict[str, Any]:
-    """The result of the compaction that commits the session's cuts. The bridge adds the messages, as they are sent."""
-    cut, context = session.state.cuts[-1], session.context
-    refs = {entry.id: (entry.ref, entry.step) for entry in context.entries if entry.id}
-    own = Checkpoint(
-        cut.id, cut.change, cut.blocks, _once_edited(context, edits), cut.folded_at, session.model.key, refs
-    )
-    recent = "\n\n".join(_plain_text(session, {**dict(_stubs(context)), **edits}))
-    metadata = {"recent": recent, "foldline": {"format": records.FORMAT, **records.plain(own)}}
-    return {"summary": f"Foldline: {cut.note}", "metadata": metadata}
+    return {key: clip(text, tokens, prompts.render("clipped", ref=refs.source(part.ref)))}
 
 
 def _once_edited(context: Context, edits: Edits) -> Hidden:
@@ -94,13 +108,13 @@ def _once_edited(context: Context, edits: Edits) -> Hidden:
             if (text := edits.get(entry.id, {}).get(key)) is not None:
                 shortened[part.ref] = Status.PRUNED if text == STUB else Status.CLIPPED
     # What the guard has shortened since it was restored must not come back whole.
-    again = {ref.lstrip("+") for ref in context.hidden.clips}
+    again = {refs.source(ref) for ref in context.hidden.clips}
     return replace(context.hidden, clips={}, restored=context.hidden.restored - again, shortened=shortened)
 
 
 def _plain_text(session: Session, edits: Edits) -> Iterator[str]:
     """What the session carries on from if Foldline is removed."""
-    for entry, passage in _passages(session, Composed(session.context, session.supplied), session.context.entries):
+    for entry, passage in _passages(session, session.composed, session.context.entries):
         changes = edits.get(entry.id, {})
         speaker = {Kind.USER: "[User]: ", Kind.STEP: "[Assistant]: "}.get(entry.kind, "")
         yield speaker + changes.get("body", passage.body)
@@ -117,31 +131,3 @@ def caching_of(session: Session, pruned_from: Entry | None) -> Caching | None:
     steps = (context.entries[index] for index in reversed(context.steps)) if context.clears else ()
     edge = next((step.id for step in steps if step.step <= context.hidden.pruned_through), "")
     return Caching(list(anchors), edge, sorted(INTACT_TOOLS))
-
-
-def current(session: Session) -> Shape:
-    return shape_of(session, Composed(session.context, session.supplied), session.revision)
-
-
-def without(session: Session, messages: list[str]) -> Shape:
-    """For one request only, so it names no revision."""
-    shape = shape_of(session, Composed(session.context, session.supplied), revision="")
-    shape.drop += messages
-    return shape
-
-
-def committing(session: Session) -> Shape:
-    """The shape with its checkpoint, which the bridge keeps in case the engine is away when the compaction runs."""
-    shape = current(session)
-    shape.checkpoint = checkpoint_of(session, shape.edits)
-    return shape
-
-
-def update(session: Session, held: str) -> Shape:
-    """For a bridge that holds the revision `held`. After a plain prune, that is only the new stubs."""
-    if session.state.cuts:
-        return committing(session)
-    if (through := session.pruned_at(held)) is None:
-        return current(session)
-    stubs = {} if session.context.clears else dict(_stubs(session.context, through))
-    return Shape(session.revision, "", [], {}, stubs, adds=True)

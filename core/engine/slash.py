@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 
-from foldline.core.engine import actions, changes
-from foldline.core.engine.handlers import is_working, run_command
-from foldline.core.engine.protocol import Action
+from foldline.core.edits.proposals import propose
+from foldline.core.engine import moves
+from foldline.core.engine.managed import Managed
+from foldline.core.engine.user_commands import is_working, run_command
 from foldline.core.errors import FoldlineError
-from foldline.core.session.session import Session
+from foldline.core.host.api import Action
 from foldline.core.state import commands
 from foldline.core.state.commands import Command
 from foldline.core.views import reports
@@ -20,24 +21,25 @@ HELP = """\
 /compress stats: what was saved, here and in all sessions
 /compress help: this list
 Run `foldline` in another pane to watch, search, pin and undo."""
-_ACTIONS: dict[str, commands.Action] = {"manage": "fold", "squash": "squash", "auto": "auto"}
+_VERBS: dict[str, commands.Verb] = {"manage": "fold", "squash": "squash", "auto": "auto"}
 
 
-def run_slash(session: Session, text: str) -> list[Action]:
+def run_slash(managed: Managed, text: str) -> list[Action]:
     word, rest = [*text.split(maxsplit=1), "", ""][:2]
-    working = is_working(session)
+    working = is_working(managed.session)
     try:
-        answer, todo = _answer(session, word.lower(), rest, working)
+        answer, actions = _answer(managed, word.lower(), rest, working)
     except FoldlineError as error:
-        answer, todo = f"Foldline: {error}", []
-    if not answer and not todo:
+        answer, actions = f"Foldline: {error}", []
+    if not answer and not actions:
         answer = "Foldline: the agent is asked for the summary after this step."
-    if working and session.info.parent:  # a note after its last step would cost its parent the answer
-        return todo
-    return [*todo, *([actions.notice(session, answer, idle=not working)] if answer else [])]
+    if not answer or (working and managed.session.info.parent):  # a notice after its last step would cost its answer
+        return actions
+    return [*actions, *moves.notice(managed.session, answer, idle=not working)]
 
 
-def _answer(session: Session, word: str, rest: str, working: bool) -> tuple[str, list[Action]]:
+def _answer(managed: Managed, word: str, rest: str, working: bool) -> tuple[str, list[Action]]:
+    session = managed.session
     if not session.settings.commands:
         raise FoldlineError('/compress is switched off by "commands": {"enabled": false} in compress.jsonc.')
     if word == "context":
@@ -46,12 +48,12 @@ def _answer(session: Session, word: str, rest: str, working: bool) -> tuple[str,
         return reports.stats_report(view_of(session)), []
     if word in ("", "help"):
         return HELP, []
-    if word not in _ACTIONS:
+    if word not in _VERBS:
         raise FoldlineError(f"{word[:40]!r} is not a /compress command.\n{HELP}")
-    command = Command(session.id, _ACTIONS[word], rest)
-    outcome, todo = run_command(session, command, working)
+    command = Command(session.id, _VERBS[word], rest)
+    outcome, actions = propose(session, command).outcome, run_command(managed, command, working)
     with suppress(OSError):
         commands.start(command)
     if outcome:
-        changes.finish(command.id, "done", outcome)
-    return outcome or session.state.waiting.get(command.id, ""), todo
+        moves.finish(command.id, "done", outcome)
+    return outcome, actions

@@ -4,38 +4,38 @@ from typing import Any
 
 from foldline.core import prompts
 from foldline.core.edits.cuts import folding, new_block, squashing
-from foldline.core.edits.proposals import MAX_SUMMARY_CHARS, chosen_range
-from foldline.core.engine import actions, asks, refusals
-from foldline.core.engine.protocol import Reply, Tool
-from foldline.core.engine.shape import committing
+from foldline.core.engine import moves, shape, summaries, trials
+from foldline.core.engine.managed import Managed
+from foldline.core.engine.protocol import Mistake, Result, Tool, Wait
 from foldline.core.errors import FoldlineError
-from foldline.core.host.checkpoint import Cut
-from foldline.core.host.opencode2.store import Row
-from foldline.core.host.passages import Passage, said
-from foldline.core.policy import fold
-from foldline.core.policy.planner import tail_steps
-from foldline.core.policy.squash import squash_range
-from foldline.core.policy.transcript import Change, copy_ref, label
+from foldline.core.host.passages import Passage, own_passage
+from foldline.core.host.rows import Response
+from foldline.core.policy import budgets, fold, refs, turn
+from foldline.core.policy.refs import RefKind, label
+from foldline.core.policy.squash import chosen_range, squash_range
+from foldline.core.policy.transcript import Change
 from foldline.core.search import recall
 from foldline.core.session.session import Session
+from foldline.core.state.cut import Cut
 
 
-def run_tool(session: Session, call: Tool) -> Reply:
-    refusals.settle(session, answering=True)
+def run_tool(managed: Managed, call: Tool) -> Result | Mistake | Wait:
+    trials.settle(managed, answering=True)
+    settings = managed.session.settings
     try:
-        if not session.settings.enabled or session.settings.permission == "deny":
+        if not settings.enabled or settings.permission == "deny":
             raise FoldlineError(f"{call.name} is switched off. Carry on without it.")
-        return _recall(session, call.input) if call.name == "recall" else _summary(session, call)
+        return _recall(managed.session, call.input) if call.name == "recall" else _summary(managed, call)
     except FoldlineError as error:
-        return Reply(error=str(error))
+        return Mistake(str(error))
 
 
-def _recall(session: Session, arguments: dict[str, Any]) -> Reply:
+def _recall(session: Session, arguments: dict[str, Any]) -> Result:
     matches = recall.search(session, _text(arguments, "query"))
     offset = arguments.get("offset")
     size = min(recall.ANSWER_CHARS, session.model.window // 4)
     found = recall.excerpts(matches, offset if isinstance(offset, int) else None, size)
-    return Reply(text=prompts.render("recall", matches=found) if matches else recall.NO_MATCH)
+    return Result(prompts.render("recall", matches=found) if matches else recall.NO_MATCH)
 
 
 def _text(arguments: dict[str, Any], name: str) -> str:
@@ -45,40 +45,41 @@ def _text(arguments: dict[str, Any], name: str) -> str:
     return value.strip()
 
 
-def _summary(session: Session, call: Tool) -> Reply:
-    seq = session.database.seq_of(call.message)
-    row = None if seq is None else session.database.row(session.id, seq)
-    if row is None or "streamed" not in row.data["time"]:
-        return Reply(again=True)  # more calls may follow in this response
-    if sum(part["type"] == "tool" for part in row.data["content"]) > 1:
+def _summary(managed: Managed, call: Tool) -> Result | Wait:
+    session = managed.session
+    seq = session.host.seq_of(call.message)
+    response = None if seq is None else session.host.row(session.id, seq)
+    if not isinstance(response, Response) or not response.streamed:
+        return Wait()  # more calls may follow in this response
+    if len(response.tools) > 1:
         raise FoldlineError(f"Nothing was hidden: call {call.name} alone, with no other tool call in the response.")
     cuts = session.state.cuts
     # The bridge repeats a call if the engine dies before answering it.
     if not (cuts and cuts[-1].seq == session.history.last_seq and cuts[-1].change in (Change.FOLD, Change.SQUASH)):
         summary, topic = _text(call.input, "summary"), _text(call.input, "topic")
+        summaries.drop_own_calls(managed)
         make = _compress if call.name == "compress" else _squash
-        asks.drop_strays(session)
-        asks.fulfil(session, make(session, call.input, topic, summary, _said_beside(session, row)))
-    note, shape = session.state.cuts[-1].note, committing(session)
-    shape.drop.append(call.message)
-    after = [actions.settled(session)] if session.history.woken else []
-    return Reply(shape=shape, text=f"{note}.", actions=[actions.commit(session), *after])
+        summaries.accept(managed, make(managed.session, call.input, topic, summary, _said_beside(session, response)))
+    session = managed.session
+    actions = moves.make(managed, turn.after_tool(session.state.turn, moves.situation(session)))
+    return Result(f"{session.state.cuts[-1].note}.", shape.committing(session, without=[call.message]), actions)
 
 
-def _said_beside(session: Session, row: Row) -> list[Passage]:
+def _said_beside(session: Session, response: Response) -> list[Passage]:
     """The step that calls the tool is never sent again, but what it told the user must stay in view."""
-    text = "\n".join(part["text"] for part in row.data["content"] if part["type"] == "text").strip()
-    ref = copy_ref(f"s{session.history.step + 1}")
-    return [said(ref, 0, f"foldline:{row.seq}:{ref}", prompts.render("said-beside", text=text))] if text else []
+    if not (text := response.text.strip()):
+        return []
+    ref = refs.copy_ref(refs.name(RefKind.STEP, session.history.step + 1))
+    return [own_passage(ref, 0, response.seq, prompts.render("said-beside", text=text))]
 
 
 def _compress(session: Session, arguments: dict[str, Any], topic: str, summary: str, beside: list[Passage]) -> Cut:
-    ask, step = session.state.ask, session.history.step
+    ask, step, folded_at = session.state.turn.ask, session.history.step, session.composed.folded_at
     if ask and ask.kind == "squash":
         raise FoldlineError("A squash was asked for: call squash, not compress.")
-    if ask is None and session.folded_at and step - session.folded_at < fold.COOLDOWN:
+    if ask is None and folded_at and step - folded_at < fold.COOLDOWN:
         raise FoldlineError("The history was only just folded. Carry on with the task.")
-    span = fold.span(session.context, tail_steps(session.model, session.settings))
+    span = fold.span(session.context, fold.tail_steps(session.model, session.settings))
     if span is None:
         raise FoldlineError("There is too little history to fold. Carry on with the task.")
     _check_size(session, summary, span.tokens + session.scale.unexplained)
@@ -86,7 +87,7 @@ def _compress(session: Session, arguments: dict[str, Any], topic: str, summary: 
 
 
 def _squash(session: Session, arguments: dict[str, Any], topic: str, summary: str, beside: list[Passage]) -> Cut:
-    ask, context = session.state.ask, session.context
+    ask, context = session.state.turn.ask, session.context
     if ask and ask.kind != "squash":
         raise FoldlineError("A fold was asked for: call compress, not squash.")
     chosen = squash_range(context.blocks, _text(arguments, "from"), _text(arguments, "to"))
@@ -99,6 +100,6 @@ def _squash(session: Session, arguments: dict[str, Any], topic: str, summary: st
 
 
 def _check_size(session: Session, summary: str, replaced: int) -> None:
-    if not asks.is_short_enough(session, summary, replaced):
-        words = min(replaced, MAX_SUMMARY_CHARS // 4) // 4
-        raise FoldlineError(f"Nothing was hidden: the summary is too long. Call again with at most {words} words.")
+    if not summaries.is_short_enough(session, summary, replaced):
+        most = budgets.retry_words(replaced)
+        raise FoldlineError(f"Nothing was hidden: the summary is too long. Call again with at most {most} words.")

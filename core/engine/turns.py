@@ -1,85 +1,58 @@
 """The edges of a turn: the user's prompt, the moment before idle, and the end."""
 
-from foldline.core import prompts
-from foldline.core.engine import actions, asks, changes, refusals
-from foldline.core.engine.protocol import Action, Ended
-from foldline.core.engine.steps import finish_waiting
-from foldline.core.host.opencode2.notes import is_plan_reminder
+from foldline.core.engine import moves, summaries, trials
+from foldline.core.engine.managed import Managed
+from foldline.core.engine.protocol import Ended
+from foldline.core.host.api import Action
+from foldline.core.policy import turn
+from foldline.core.policy.owner import Owner
+from foldline.core.policy.refusals import Fallback
 from foldline.core.policy.transcript import Change
 from foldline.core.session.session import Session
 
 
-def _notices(session: Session, idle: bool) -> list[Action]:
-    """Posted only between turns: one posted during a turn's last step would cause another request."""
-    changes.note_problems(session)
-    untold, session.state.untold = session.state.untold, []
-    return [] if session.info.parent else [actions.notice(session, text, idle) for text in untold]
+def before_prompt(managed: Managed) -> list[Action]:
+    managed.note(fallback=Fallback.UNUSED)
+    history = managed.session.history
+    newest = (
+        next((entry for entry in reversed(history.entries) if entry.sets_mode), None) if history.checkpoint else None
+    )
+    only_in_checkpoint = newest is not None and history.seq_of[newest.ref] == history.start
+    return [*_notices(managed, idle=False), *(remind_of_mode(managed.session) if only_in_checkpoint else [])]
 
 
-def before_prompt(session: Session) -> list[Action]:
-    history = session.history
-    session.state.fallback = "unused"
-    since_checkpoint = (entry for entry in history.entries if entry.rules and history.seq_of[entry.ref] > history.start)
-    reminded = history.checkpoint is None or any(is_plan_reminder(entry.label) for entry in since_checkpoint)
-    return [*_notices(session, idle=False), *([] if reminded else actions.repeat_plan_reminder(session))]
+def remind_of_mode(session: Session) -> list[Action]:
+    """OpenCode cannot see its note about the agent's mode once that is inside a checkpoint."""
+    notes = [entry for entry in session.context.entries if entry.sets_mode][-1:]
+    passage = session.history.passages(notes).get(notes[0].ref) if notes else None
+    return session.host.remind(session.id, passage.text) if passage else []
 
 
-def before_idle(session: Session) -> list[Action]:
-    unfinished, woken, state = asks.settle(session), session.history.woken, session.state
-    todo = [actions.commit(session)] if state.cuts and not session.history.bare else []
-    if unfinished and not woken and (resume := _resume(session)):
-        return todo + resume
-    if session.info.parent and not woken:  # stopping it after the summary would cost its parent the answer
-        asks.abandon(session, "The subagent finished before it could be asked for the summary.")
-    elif state.ask and state.ask.command:
-        todo.append(actions.wake(session))
-    return todo
+def before_idle(managed: Managed, foldlines_turn: bool | None = None) -> list[Action]:
+    unanswered = summaries.judge(managed)
+    session = managed.session
+    handed_off = bool(session.state.cuts) and session.composed.last_change is Change.HANDOFF
+    stops_here = handed_off and not session.settings.local.auto_resume and not session.info.parent
+    now = moves.situation(session, foldlines_turn)
+    return moves.make(managed, turn.before_idle(session.state.turn, now, resumes=unanswered and not stops_here))
 
 
-def _resume(session: Session) -> list[Action]:
-    """Goes on with work that stopped only because the model answered Foldline's request, and not the user."""
-    local = session.settings.local
-    if not session.state.cuts or session.last_change not in (Change.FOLD, Change.HANDOFF):
-        return [actions.resume(session, "Foldline: no usable summary came; carrying on.")]
-    if session.last_change is Change.FOLD:
-        return [actions.resume(session, "Foldline: resuming after the fold.")]
-    text = local.resume_prompt or prompts.render("resume")
-    resumes = local.auto_resume or session.info.parent
-    return [actions.say(session, text, "Foldline: resuming after the handoff.")] if resumes else []
-
-
-def after_turn(session: Session, ended: Ended) -> list[Action]:
-    state = session.state
+def after_turn(managed: Managed, ended: Ended) -> list[Action]:
+    session = managed.session
     if session.info.busy:  # the next turn has begun
         return []
-    # OpenCode 2.1 has no hook before idle, and elsewhere the engine may have been away for it.
-    if ended.outcome == "succeeded" and state.ask and (todo := before_idle(session)):
-        return todo
-    if todo := _recover(session, ended):
-        return todo
-    if state.cuts and state.waiting and state.ask is None and not session.history.owner.commits:
-        todo = actions.commit_while_idle(session)  # the turn ended before its checkpoint could land
-    else:
-        finish_waiting(session)
-    ask = state.ask
-    if ask and ask.command and not ask.attempts and ask.sent_at is None and ended.outcome != "failed":
-        return [actions.wake(session)]
-    if ask and ask.command:
-        asks.abandon(session, f"No summary came: {ended.error or 'the turn was interrupted'}.")
-    return [*_notices(session, idle=True), *todo]
+    # Not every OpenCode has a hook before idle, and the engine may have been away for it.
+    missed_idle = ended.outcome == "succeeded" and session.state.turn.ask
+    if missed_idle and (actions := before_idle(managed, session.history.ownership.ended is Owner.FOLDLINE)):
+        return actions
+    if actions := trials.after_turn(managed, ended):
+        return actions
+    move = turn.after_turn(managed.session.state.turn, moves.situation(managed.session), ended.outcome, ended.error)
+    actions = moves.make(managed, move)
+    return actions if turn.Effect.WAKE in move.effects else [*_notices(managed, idle=True), *actions]
 
 
-def _recover(session: Session, ended: Ended) -> list[Action]:
-    """After an overflow has failed the turn. A subagent's parent has had the error by now, and has moved on."""
-    state = session.state
-    resumable = not session.info.parent and not (state.ask and state.ask.command)
-    if ended.overflow and resumable and session.settings.enabled and refusals.try_again(session, ended.overflow):
-        return [actions.resume(session, "Foldline: resuming with a smaller request.")]
-    refusals.withdraw(session)
-    stage, state.fallback = state.fallback, "unused" if state.fallback == "unused" else "used"
-    if stage == "wanted" and resumable and ended.outcome == "failed":
-        state.fallback = "running"
-        return [actions.compact_natively(session)]
-    if stage == "running" and ended.outcome == "succeeded" and session.history.bare:
-        return [actions.resume(session, "Foldline: resuming after OpenCode's own compaction.")]
-    return []
+def _notices(managed: Managed, idle: bool) -> list[Action]:
+    """Posted only between turns: one posted during a turn's last step would cause another request."""
+    notices, session = managed.take_notices(), managed.session
+    return [] if session.info.parent else [action for text in notices for action in moves.notice(session, text, idle)]

@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from foldline.core.policy.fallback import FIGURES
+
 FILE_NAME = "foldline.js"
 _PACKAGE = Path(__file__).parents[2]
 # In dependency order. OpenCode reloads a changed plugin file but not what it imports, so they are joined into one.
@@ -37,7 +39,8 @@ def texts() -> dict[str, Any]:
 
 def _source() -> str:
     modules = (_LOCAL_IMPORT.sub("", (_PACKAGE / "bridge" / name).read_text("utf-8")) for name in _MODULES)
-    return "\n".join((f"const TEXT = {json.dumps(texts(), indent=2)}\n", *modules))
+    constants = f"const TEXT = {json.dumps(texts(), indent=2)}\nconst FIGURES = {json.dumps(FIGURES)}\n"
+    return "\n".join((constants, *modules))
 
 
 def build() -> str:

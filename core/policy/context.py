@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
+from foldline.core.policy import refs
+from foldline.core.policy.patterns import protects
 from foldline.core.policy.transcript import (
     FRESH_STEPS,
     INTACT_TOOLS,
@@ -38,15 +38,6 @@ class _Recent(NamedTuple):
     saving: int
     offset: int
     tokens: int
-
-
-@lru_cache(maxsize=4_096)
-def protects(patterns: tuple[str, ...], path: str) -> bool:
-    """Whether a pattern matches the path, or any part of it that starts at a folder."""
-    path = "/" + path.replace("\\", "/").lstrip("/")
-    globs = (pattern.replace("\\", "/").removeprefix("./").strip("/") for pattern in patterns)
-    spellings = (spelling for glob in globs for spelling in (glob, glob.replace("**/", ""), f"{glob}/*"))
-    return any(fnmatchcase(path, f"/{glob}") or fnmatchcase(path, f"*/{glob}") for glob in spellings)
 
 
 class Context:
@@ -149,7 +140,7 @@ class Context:
         for index, (old, new, old_end, new_end) in enumerate(
             zip(self.entries[:within], other.entries, *ends, strict=False)
         ):
-            if old_end != new_end or (old is not new and (old.ref, old.digest) != (new.ref, new.digest)):
+            if old_end != new_end or (old is not new and (old.ref, old.checksum) != (new.ref, new.checksum)):
                 return index
         return len(other.entries) if len(other.entries) < within else None
 
@@ -201,7 +192,7 @@ class Context:
         if ref in self.hidden.clips and (output or not entry.is_response):
             return Status.CLIPPED
         if output is None:
-            return Status.PINNED if ref.lstrip("+") in self.hidden.pinned else Status.VERBATIM
+            return Status.PINNED if refs.source(ref) in self.hidden.pinned else Status.VERBATIM
         stale = entry.step <= self.stale.through and not output.tiny
         return self.spares(output) or (Status.PRUNABLE if stale else Status.VERBATIM)
 

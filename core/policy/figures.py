@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from foldline.core.policy import fold, prune
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Model
-from foldline.core.policy.planner import profile_limits, tail_steps
+from foldline.core.policy.planner import profile_limits
 from foldline.core.policy.settings import Settings
-from foldline.core.policy.size import Limits, Scale
+from foldline.core.policy.size import Limits, Scale, limits
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,11 +51,15 @@ class Figures:
 
 def figures(context: Context, scale: Scale, model: Model, settings: Settings, exact: Context | None = None) -> Figures:
     """`exact` is the same context counted by a real tokenizer. It sharpens the parts and never changes the total."""
-    size, bounds, tariff = scale.size(context), profile_limits(context, scale, model, settings), model.tariff
+    size, bounds, tariff = (
+        scale.size(context),
+        profile_limits(context, scale, model, settings, limits(context, scale, model, settings)),
+        model.tariff,
+    )
     parts = _parts(exact or context, size, min(scale.overhead, size))
     stale = round(context.stale.tokens * scale.ratio) if model.prunes else 0
     pace = sum(context.recent_sizes) * scale.ratio / max(len(context.recent_sizes), 1)
-    tail = min(tail_steps(model, settings), len(context.steps))
+    tail = min(fold.tail_steps(model, settings), len(context.steps))
     span = fold.span(context, tail)
     unfolded = round(span.tokens * scale.ratio) if span else 0
     return Figures(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from foldline.core.policy import fold
+from foldline.core.policy import copies, fold, refs
 from foldline.core.policy.context import Context
 from foldline.core.policy.size import ASK_TOKENS, Limits, Scale
 from foldline.core.policy.transcript import PROVIDER_CHECKPOINT, Change, Entry, Hidden, Kind, Output, size_with_files
@@ -58,7 +58,7 @@ def _fit(
     trimmed = _trim(context, scale, target, room)
     if scale.size(trimmed) <= (ceiling if asking else target):
         return trimmed, None
-    pruned = context.pruned(context.stale.through)
+    pruned = copies.pruned(context, context.stale.through)
     shed = _shed(pruned, scale, target, budget=min(room // 6, 6_000))
     scale = replace(scale, unexplained=0) if shed else scale
     rest = _trim(_after(pruned, shed) if shed else pruned, scale, target, room)
@@ -107,7 +107,7 @@ def _prune_early(context: Context, scale: Scale, target: int) -> Context:
         if saving := context.saving(entry):
             excess -= saving * scale.factor(entry.step)
             through = entry.step
-    return context.pruned(through) if through else context
+    return copies.pruned(context, through) if through else context
 
 
 def _parts(context: Context) -> Iterator[tuple[Entry, Entry | Output, int]]:
@@ -120,7 +120,7 @@ def _parts(context: Context) -> Iterator[tuple[Entry, Entry | Output, int]]:
 
 
 def _asked_for(context: Context, part: Entry | Output) -> bool:
-    return part is context.request or part.ref.lstrip("+") in context.hidden.pinned
+    return part is context.request or refs.source(part.ref) in context.hidden.pinned
 
 
 def _clip(
@@ -214,7 +214,7 @@ def _after(context: Context, shed: Shed) -> Context:
         blocks.pop()
     covered, _ = fold.split(context.entries, context.hidden.pinned, shed.span.last_step)
     parts = (part for entry in covered for part in entry.parts)
-    pins = sum(part.tokens for part in parts if part.ref in context.hidden.pinned)
+    pins = sum(part.tokens + copies.HEADING_TOKENS for part in parts if part.ref in context.hidden.pinned)
     stand_in = Entry("", Kind.FRAME, 0, shed.budget + pins + 200)
     entries, hidden = fold.cut(context.entries, context.hidden, shed.span.last_step, [*blocks, stand_in])
     return context.rebuilt(entries, context.blocks, hidden)

@@ -43,6 +43,10 @@ def change(overrides: Overrides, words: Sequence[str]) -> Overrides:
     return overrides
 
 
+def resets(words: Sequence[str]) -> bool:
+    return "reset" in map(str.lower, words)
+
+
 def parse_threshold(text: str) -> int:
     text = text.strip().lower()
     tokens = 0

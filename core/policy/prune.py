@@ -5,9 +5,11 @@ from enum import StrEnum
 
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Model, Tariff
+from foldline.core.policy.size import Limits, Scale
 from foldline.core.policy.transcript import Change
 
 BREAK_EVEN = 2 / 3
+_SPARING = 1 / 4  # of the fold's limit: a prune that frees less would soon be followed by the fold anyway
 
 
 class Reason(StrEnum):
@@ -44,11 +46,18 @@ def prune_with(change: Change, context: Context, model: Model) -> Prune | None:
     return Prune(context.stale.through, Reason.CARRIED) if free else None
 
 
-def plan_prune(context: Context, tariff: Tariff, idle: float) -> Prune | None:
-    if not context.stale.tokens:
+def plan_prune(context: Context, model: Model, idle: float) -> Prune | None:
+    if not context.stale.tokens or not model.prunes:
         return None
-    if idle > tariff.lifetime:
+    if idle > model.tariff.lifetime:
         return Prune(context.stale.through, Reason.CACHE_EXPIRED)
-    if progress(context, tariff) >= 1:
+    if progress(context, model.tariff) >= 1:
         return Prune(context.stale.through, Reason.PAID_OFF)
     return None
+
+
+def spares_fold(context: Context, scale: Scale, model: Model, limits: Limits) -> Prune | None:
+    """The prune that can take the place of a fold that is due."""
+    after = scale.size(context) - context.stale.tokens * scale.ratio
+    enough = after <= (1 - _SPARING) * limits.fold_at and not model.local
+    return Prune(context.stale.through, Reason.SPARES_FOLD) if enough else None

@@ -6,6 +6,7 @@ has accepted the request that it made.
 
 import re
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 # Of the refused request, at each attempt. The guard then goes well under that.
 _SHARES = (0.85, 0.6, 0.35, 0.15)
@@ -136,3 +137,12 @@ def lesson(trial: Trial, accepted: Load, overhead: int, listed: int) -> Lesson:
     window = max(trial.window, accepted.tokens)
     believable = overhead + _LEAST_ROOM <= window < min(listed, trial.refused.tokens)
     return Lesson(window if believable else None, False, files)
+
+
+class Fallback(StrEnum):
+    """OpenCode's own compaction, after a trial has failed. It comes once until the user's next prompt."""
+
+    UNUSED = "unused"
+    WANTED = "wanted"
+    RUNNING = "running"
+    USED = "used"

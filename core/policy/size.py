@@ -9,7 +9,7 @@ from foldline.core.policy.model import Model
 from foldline.core.policy.settings import Settings
 
 ASK_TOKENS = 700  # Foldline's own request to the model
-USUAL_FIXED = 8_000  # OpenCode's system prompt and tools, where nothing tells their size
+USUAL_PREAMBLE = 8_000  # OpenCode's system prompt and tools, where nothing tells their size
 MOST_OVERESTIMATE = 1.5  # of text that the provider has not counted
 # The same for the user's latest request, with room to spare: to send it in vain costs only a refusal.
 _REQUEST_DOUBT = 3
@@ -36,7 +36,7 @@ class Reading:
 class Scale:
     """Turns estimates into the provider's tokens."""
 
-    fixed: int  # the estimate of the system prompt and tools
+    preamble: int  # the estimate of the system prompt and tools
     ratio: float = 1
     unexplained: int = 0  # reported tokens that no text accounts for, such as encrypted reasoning
     counted_before: int = 0  # the provider has counted what precedes this step
@@ -44,14 +44,14 @@ class Scale:
     tokenized: float = 1  # a real tokenizer's count of the rest, as a share of its estimate
 
     @classmethod
-    def calibrated(cls, fixed: int, reading: Reading | None, model: str, checkpoint: str) -> "Scale":
+    def calibrated(cls, preamble: int, reading: Reading | None, model: str, checkpoint: str) -> "Scale":
         if reading is None:
-            return cls(fixed)
+            return cls(preamble)
         ratio = min(reading.reported / reading.estimate, _MAX_RATIO)
         if reading.model != model:  # another model's count is still nearer than none
-            return cls(fixed, ratio, counted_before=reading.step)
+            return cls(preamble, ratio, counted_before=reading.step)
         unexplained = round(reading.reported - ratio * reading.estimate) if reading.checkpoint == checkpoint else 0
-        return cls(fixed, ratio, unexplained, reading.step, reading.estimate)
+        return cls(preamble, ratio, unexplained, reading.step, reading.estimate)
 
     def factor(self, step: int) -> float:
         """What the provider has not counted yet may be denser than the rest, so it is never scaled down."""
@@ -59,7 +59,7 @@ class Scale:
 
     @property
     def overhead(self) -> int:
-        return round(self.fixed * self.ratio)
+        return round(self.preamble * self.ratio)
 
     def first_uncounted(self, context: Context) -> int:
         return bisect_left(context.entries, self.counted_before, key=lambda entry: entry.step)
@@ -69,11 +69,11 @@ class Scale:
 
     def counted(self, context: Context) -> bool:
         """Whether nothing that the provider counted has changed since."""
-        return self.counted_estimate == self.fixed + context.tokens - self._new(context)
+        return self.counted_estimate == self.preamble + context.tokens - self._new(context)
 
     def size(self, context: Context) -> int:
         new = self._new(context)
-        counted = self.fixed + context.tokens - new
+        counted = self.preamble + context.tokens - new
         return round(counted * self.ratio + new * self.factor(self.counted_before)) + self.unexplained
 
 

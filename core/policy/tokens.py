@@ -8,8 +8,11 @@ o200k_base, on prose in some thirty languages, code, logs and data. `benchmarks/
 
 import string
 from binascii import unhexlify
+from collections.abc import Callable
 from functools import cache
 from zlib import adler32
+
+Counter = Callable[[str], int]
 
 IMAGE_TOKENS = 1_800
 _LONGEST_TOKEN = 64  # characters; even a run of spaces or dashes takes a token this often

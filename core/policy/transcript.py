@@ -1,8 +1,4 @@
-"""What a request is made of, as sizes and names.
-
-A ref names one thing for as long as the session lives, through forks and exports: `u3` is the user's third message,
-`s12` the twelfth response, `s12.2` its second output, `n4` any other message, and `b0` the oldest block.
-"""
+"""What a request is made of, as sizes and refs."""
 
 import math
 from collections.abc import Mapping
@@ -33,6 +29,8 @@ class Kind(StrEnum):
 
 
 class Status(StrEnum):
+    """How a message or an output is sent."""
+
     VERBATIM = "verbatim"
     PRUNABLE = "prunable"
     PRUNED = "pruned"
@@ -81,9 +79,13 @@ class Entry:
     id: str = ""  # of its message in the request
     label: str = ""
     files: int = 0  # how many images or documents it holds, without those of its outputs
-    digest: int = 0  # of the text of a block or a copy, which can change while its ref and size do not
-    # For a note in which OpenCode gives the model rules: each one's subject, such as a file, and a digest of it.
+    checksum: int = 0  # of the text of a block or a copy, which can change while its ref and size do not
+    # For a note in which OpenCode gives the model rules: each one's subject, such as a file, and a checksum of it.
     rules: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def sets_mode(self) -> bool:
+        return bool(self.rules) and self.rules[0][0] == PLAN_MODE
 
     @property
     def is_response(self) -> bool:
@@ -95,13 +97,14 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Digest:
+class Recap:
     """What a mechanical block is written from, kept so that the next one can extend it."""
 
     requests: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     todo: str = ""
+    changed: tuple[str, ...] = ()  # the lines of `files` that are about a change
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +118,7 @@ class Block:
     last_step: int
     tokens_before: int
     merged: tuple[str, ...] = ()  # ids of the blocks that a squash replaced
-    digest: Digest | None = None
+    digest: Recap | None = None  # of a mechanical block
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,11 +141,3 @@ def files_within(part: Entry | Output, tokens: int) -> int:
 
 def size_with_files(part: Entry | Output, files: int) -> int:
     return part.tokens - part.media + FILES_NOTE_TOKENS + math.ceil(part.media * files / part.files)
-
-
-def label(index: int) -> str:
-    return f"b{index}"
-
-
-def copy_ref(ref: str) -> str:
-    return f"+{ref}"

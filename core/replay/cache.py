@@ -8,8 +8,8 @@ from foldline.core.policy.model import Tariff
 
 
 class Cache:
-    def __init__(self, tariff: Tariff, fixed: int) -> None:
-        self._tariff, self._fixed = tariff, fixed
+    def __init__(self, tariff: Tariff, preamble: int) -> None:
+        self._tariff, self._preamble = tariff, preamble
         self._context = Context()
         self._entries = self._tokens = 0  # of the context when it was sent: it has grown since
         self.renewed = -math.inf
@@ -24,8 +24,8 @@ class Cache:
     def _prefix(self, context: Context) -> int:
         change = None if context is self._context else self._first_change(context)
         if change is None:
-            return self._fixed + self._tokens
-        return self._fixed + (change if self._tariff.anchored else 0)
+            return self._preamble + self._tokens
+        return self._preamble + (change if self._tariff.anchored else 0)
 
     def _first_change(self, new: Context) -> int | None:
         """The tokens before it."""

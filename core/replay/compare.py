@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from foldline.core.host.opencode2.store import Database, SessionInfo
+from foldline.core.host.api import Host, SessionInfo
 from foldline.core.policy.model import Model, Tariff
 from foldline.core.policy.settings import Profile, Settings
 from foldline.core.replay.playback import Outcome, Playback
@@ -26,13 +26,13 @@ class Comparison:
         return len(self.outcomes[0].sizes)
 
 
-def what_if(database: Database, session_id: str, settings: Settings, model: Model) -> tuple[Outcome, ...]:
+def what_if(host: Host, session_id: str, settings: Settings, model: Model) -> tuple[Outcome, ...]:
     """The outcomes under native compaction, `exact` and `lean`, in that order."""
-    return compare(database, database.session(session_id), settings, model).outcomes
+    return compare(host, host.session(session_id), settings, model).outcomes
 
 
 def compare(
-    database: Database,
+    host: Host,
     info: SessionInfo,
     settings: Settings,
     model: Model,
@@ -40,7 +40,7 @@ def compare(
     tick: Tick = lambda: None,
 ) -> Comparison:
     """With `own_steps_only`, what a fork copied from its parent is played but not counted."""
-    recording = read_recording(database, info, tick)
+    recording = read_recording(host, info, tick)
     model, unbilled = _completed(model, recording), recording.inherited if own_steps_only else 0
     outcomes = [Playback(recording, model, settings, unbilled).play("native", native, tick)]
     for profile in get_args(Profile):

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from foldline.core.policy import fold
+from foldline.core.policy.budgets import expected_summary
 from foldline.core.policy.context import Context
 from foldline.core.policy.model import Model
-from foldline.core.policy.planner import summary_tokens
+from foldline.core.policy.refs import label
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.size import ASK_TOKENS
-from foldline.core.policy.transcript import Block, Change, Entry, Kind, label
+from foldline.core.policy.transcript import Block, Change, Entry, Kind
 from foldline.core.replay.cache import Cache
 from foldline.core.replay.recording import Recording, Tick
 
@@ -56,8 +57,8 @@ class Playback:
         self.last_change: Change | None = None
         self.folded_at = -fold.COOLDOWN
         self._unbilled = unbilled
-        self._names = map(label, count())
-        self._cache = Cache(model.tariff, recording.scale.fixed)
+        self._numbers = count(1)
+        self._cache = Cache(model.tariff, recording.scale.preamble)
         self._time = self._bill = self._answers = 0.0
         self._folds = self._squashes = self._peak = self.step = 0
 
@@ -88,7 +89,7 @@ class Playback:
 
     def _request(self, extra: int = 0) -> int:
         tariff, ratio = self.model.tariff, self.scale.ratio
-        size = round((self.scale.fixed + self.context.tokens + extra) * ratio)
+        size = round((self.scale.preamble + self.context.tokens + extra) * ratio)
         cached = self._cache.send(self.context, self._time) * ratio
         if self._billed:
             self._bill += cached * tariff.read + (size - cached) * tariff.write
@@ -97,7 +98,7 @@ class Playback:
 
     def summarize(self, change: Change, covered: int) -> int:
         """Pays for one summary of `covered` tokens, and gives its size."""
-        tokens = min(summary_tokens(self.model, self.recording.summary), covered // 2)
+        tokens = min(expected_summary(self.model, self.recording.summary), covered // 2)
         if self.model.local:
             tokens = min(tokens, self.settings.local.summary_max_tokens)
         self._request(ASK_TOKENS)
@@ -109,11 +110,16 @@ class Playback:
 
     def commit(self, change: Change, tokens: int, replaced: Collection[Block] = (), last_step: int = 0) -> None:
         """Puts a new block in place of the `replaced` ones, and of the history up to `last_step`."""
-        context, name = self.context, next(self._names)
+        context, number = self.context, next(self._numbers)
+        name = str(number)
         kept = [pair for pair in zip(context.blocks, context.entries, strict=False) if pair[0] not in replaced]
-        new = Block(name, "", "", change, self._time, 0, last_step, 0), Entry(name, Kind.BLOCK, 0, tokens, id=name)
+        new = (
+            Block(name, "", "", change, self._time, 0, last_step, 0),
+            Entry("", Kind.BLOCK, 0, tokens, id=name, checksum=number),
+        )
         blocks, head = zip(*([new, *kept] if change is Change.SQUASH else [*kept, new]), strict=True)
-        entries, hidden = fold.cut(context.entries, context.hidden, last_step, head)
+        labelled = [replace(entry, ref=label(index)) for index, entry in enumerate(head)]
+        entries, hidden = fold.cut(context.entries, context.hidden, last_step, labelled)
         self.context, self.last_change = context.rebuilt(entries, blocks, hidden), change
         if change in (Change.FOLD, Change.HANDOFF):
             self.folded_at = self.step

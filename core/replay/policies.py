@@ -4,12 +4,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 
 from foldline.core.policy import fold
-from foldline.core.policy.guard import Rescue, plan_rescue
-from foldline.core.policy.planner import Decision, Moment, decide, tail_steps
+from foldline.core.policy.planner import Facts, StepPlan, plan_step
 from foldline.core.policy.prune import prune_with
 from foldline.core.policy.size import limits
-from foldline.core.policy.squash import squash_due
 from foldline.core.policy.transcript import Block, Change
+from foldline.core.policy.turn import AskKind
 from foldline.core.replay.playback import Playback
 
 NATIVE_RATIO = 0.9
@@ -18,7 +17,7 @@ NATIVE_KEEPS = 15_000
 
 def native(playback: Playback) -> None:
     context, scale, window = playback.context, playback.scale, playback.model.window
-    if (scale.fixed + context.tokens) * scale.ratio < NATIVE_RATIO * window:
+    if (scale.preamble + context.tokens) * scale.ratio < NATIVE_RATIO * window:
         return
     kept = min(NATIVE_KEEPS, window // 4) / scale.ratio
     covered = bisect_left(context.steps, context.tokens - kept, key=context.offsets.__getitem__)
@@ -27,48 +26,50 @@ def native(playback: Playback) -> None:
 
 
 def managed(playback: Playback) -> None:
-    """The engine's decisions, with a model that always writes the summary that it is asked for."""
-    model, settings = playback.model, playback.settings
-    has_tools = settings.permission != "deny"
-    may_fold = playback.step - playback.folded_at >= fold.COOLDOWN and (has_tools or model.local)
-    folding = _apply(playback, Moment(playback.idle, may_fold)).fold
-    if folding and (span := fold.span(playback.context, tail_steps(model, settings))):
-        change = Change.HANDOFF if model.local else Change.FOLD
-        replaced = fold.superseded(playback.context.blocks, change)
-        _checkpoint(playback, change, playback.summarize(change, span.tokens), replaced, span.last_step)
-    elif not folding and not (has_tools and _squash_due(playback)):
-        return
-    while has_tools and _squash_due(playback):
-        _apply(playback, Moment(asking=True))
-        context = playback.context
-        older_half = context.blocks[: max(len(context.blocks) // 2, 2)]
-        tokens = playback.summarize(Change.SQUASH, context.offsets[len(older_half)])
-        _checkpoint(playback, Change.SQUASH, tokens, older_half)
-    _apply(playback, Moment(may_fold=False))
+    """The engine's plans, with a model that always writes the summary that it is asked for."""
+    while ask := carry_out(playback, plan_step(facts_of(playback))):
+        if not summarize(playback, ask):
+            return
 
 
-def _squash_due(playback: Playback) -> bool:
-    return squash_due(playback.context, playback.last_change, playback.model.window)
+def facts_of(playback: Playback) -> Facts:
+    context, scale, model, settings = playback.context, playback.scale, playback.model, playback.settings
+    return Facts(
+        context,
+        scale,
+        limits(context, scale, model, settings),
+        model,
+        settings,
+        idle=playback.idle,
+        since_fold=playback.step - playback.folded_at,
+        last_change=playback.last_change,
+        has_tools=settings.permission != "deny",
+    )
 
 
-def _apply(playback: Playback, moment: Moment) -> Decision:
-    decision = decide(playback.context, playback.scale, playback.model, playback.settings, moment)
-    if decision.prune:
-        playback.context = playback.context.pruned(decision.prune.through)
-    if decision.rescue:
-        _guard(playback, decision.rescue)
-        # A second pass, as in the engine: the first only guesses what its cut leaves.
-        bounds = limits(playback.context, playback.scale, playback.model, playback.settings)
-        _guard(playback, plan_rescue(playback.context, playback.scale, bounds, asking=False))
-    return decision
-
-
-def _guard(playback: Playback, rescue: Rescue | None) -> None:
-    if rescue:
-        playback.context = playback.context.hiding(rescue.hidden)
+def carry_out(playback: Playback, plan: StepPlan) -> AskKind | None:
+    """Prunes and guards. Returns what the request then asks for."""
+    if plan.prune:
+        playback.context = playback.context.pruned(plan.prune.through)
+    if rescue := plan.rescue:
         if shed := rescue.shed:
             extended = fold.superseded(playback.context.blocks, Change.GUARD)
-            _checkpoint(playback, Change.GUARD, shed.budget, extended, shed.span.last_step)
+            playback.commit(Change.GUARD, shed.budget, extended, shed.span.last_step)
+        playback.context = playback.context.hiding(rescue.hidden)
+    return plan.ask
+
+
+def summarize(playback: Playback, ask: AskKind) -> bool:
+    """False if the guard has left nothing to fold."""
+    context, change = playback.context, Change(ask)
+    if change is Change.SQUASH:
+        older_half = context.blocks[: max(len(context.blocks) // 2, 2)]
+        _checkpoint(playback, change, playback.summarize(change, context.offsets[len(older_half)]), older_half)
+        return True
+    if span := fold.span(context, fold.tail_steps(playback.model, playback.settings)):
+        tokens = playback.summarize(change, span.tokens)
+        _checkpoint(playback, change, tokens, fold.superseded(context.blocks, change), span.last_step)
+    return span is not None
 
 
 def _checkpoint(playback: Playback, change: Change, tokens: int, replaced: Sequence[Block], last_step: int = 0) -> None:

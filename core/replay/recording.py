@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from statistics import fmean
 
-from foldline.core.host.opencode2.store import Database, Row, SessionInfo
-from foldline.core.host.passages import PREFIXES, passage_of, usage_of
-from foldline.core.policy.planner import SUMMARY_TOKENS
-from foldline.core.policy.size import USUAL_FIXED, Reading, Scale
+from foldline.core.host.api import Host, SessionInfo
+from foldline.core.host.rows import Compaction, Response
+from foldline.core.policy import refs
+from foldline.core.policy.budgets import USUAL_SUMMARY_TOKENS
+from foldline.core.policy.size import USUAL_PREAMBLE, Reading, Scale
 from foldline.core.policy.tally import Usage
 from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Entry, Kind
@@ -28,17 +29,20 @@ class Event:
 class Recording:
     events: tuple[Event, ...]
     scale: Scale
-    summary: int = SUMMARY_TOKENS  # the size of each summary that the replay has to imagine
+    summary: int = USUAL_SUMMARY_TOKENS  # the size of each summary that the replay has to imagine
     inherited: int = 0  # the steps that a fork copied from its parent
 
 
-def read_recording(database: Database, info: SessionInfo, tick: Tick = lambda: None) -> Recording:
+def read_recording(host: Host, info: SessionInfo, tick: Tick = lambda: None) -> Recording:
     events: list[Event] = []
     summaries: list[int] = []
-    forked_at, step, inherited = database.forked_at(info), 0, 0
-    for row in filter(_is_work, database.rows(info.id, before=database.visible_until(info))):
-        number = step + (row.type == "assistant")
-        passage = passage_of(row, f"{PREFIXES[row.type]}{row.seq}", number)
+    forked_at, step, inherited = host.forked_at(info), 0, 0
+    for row in host.rows(info.id, before=host.visible_until(info)):
+        response = row if isinstance(row, Response) else None
+        if row.counted_as is None or isinstance(row, Compaction) or (response and not response.complete):
+            continue
+        number = step + bool(response)
+        passage = row.passage(refs.name(row.counted_as, row.seq), number)
         if passage is None:
             continue
         entry = passage.entry(estimate)
@@ -49,14 +53,8 @@ def read_recording(database: Database, info: SessionInfo, tick: Tick = lambda: N
             tick()
         step = number
         inherited = step if info.fork_of and row.seq <= forked_at else inherited
-        events.append(Event(entry, row.time, usage_of(row), row.data.get("cost") or 0))
-    return Recording(tuple(events), _scale(events), round(fmean(summaries or [SUMMARY_TOKENS])), inherited)
-
-
-def _is_work(row: Row) -> bool:
-    if row.type == "assistant":
-        return "completed" in row.data.get("time", {})
-    return row.type in PREFIXES and row.type != "compaction" and "foldline" not in row.data.get("metadata", {})
+        events.append(Event(entry, row.time, response.usage, response.cost) if response else Event(entry, row.time))
+    return Recording(tuple(events), _scale(events), round(fmean(summaries or [USUAL_SUMMARY_TOKENS])), inherited)
 
 
 def _scale(events: list[Event]) -> Scale:
@@ -68,15 +66,15 @@ def _scale(events: list[Event]) -> Scale:
         if event.usage.prompt
     ]
     if not counted:
-        return Scale(USUAL_FIXED)
+        return Scale(USUAL_PREAMBLE)
     growth = [
         Reading("", 0, reported - earlier, before - earlier_before)
         for (earlier, earlier_before), (reported, before) in pairwise(counted)
     ]
     scale = Scale.calibrated(0, _median([reading for reading in growth if reading.credible]), "", "")
     opening, before = counted[0]
-    fixed = round(opening / scale.ratio) - before
-    return replace(scale, fixed=fixed if fixed > 0 else USUAL_FIXED, unexplained=0)
+    preamble = round(opening / scale.ratio) - before
+    return replace(scale, preamble=preamble if preamble > 0 else USUAL_PREAMBLE, unexplained=0)
 
 
 def _median(readings: list[Reading]) -> Reading | None:

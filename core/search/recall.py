@@ -1,21 +1,20 @@
 """Searches what is hidden from the model, straight from OpenCode's store: there is no index to go stale."""
 
 import heapq
-import json
 import math
 import re
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.store import Row
-from foldline.core.host.passages import PREFIXES, REF_TYPES, passage_of
-from foldline.core.policy.transcript import OWN_TOOLS, Kind, Status, label
+from foldline.core.host.rows import Response, Row
+from foldline.core.policy import refs
+from foldline.core.policy.refs import RefKind, label
+from foldline.core.policy.transcript import OWN_TOOLS, Kind, Status
 from foldline.core.policy.wording import one_line
 from foldline.core.session.merged import merged_blocks
-from foldline.core.session.originals import Original, block_original, is_ref, originals_in
+from foldline.core.session.originals import Original, block_original, originals_in
 from foldline.core.session.session import Session
 
 MAX_QUERY = 1_000
@@ -25,9 +24,6 @@ _MAX_TERMS = 12
 _CANDIDATES = 60
 _WORD = re.compile(r"\w+(?:[-./:]\w+)*")
 _HIDDEN = (Status.PRUNED, Status.CLIPPED)
-_SCAN = """SELECT seq, type, CAST(data || coalesce(
-        (SELECT group_concat(data) FROM session_part WHERE message_id = session_message.id), '') AS BLOB)
-    FROM session_message WHERE session_id = ? AND seq < ? AND type != 'compaction' ORDER BY seq"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +35,7 @@ class Match:
 
 def original_of(session: Session, ref: str) -> Original:
     """The text behind any ref that a search gives."""
-    merged = merged_blocks(session).get(ref) if ref.startswith("b") else None
+    merged = merged_blocks(session).get(ref) if refs.kind_of(ref) is RefKind.BLOCK else None
     return block_original(ref, merged) if merged else session.original(ref)
 
 
@@ -48,7 +44,7 @@ def search(session: Session, query: str, limit: int = 8) -> list[Match]:
     query = query.strip()
     if not query or len(query) > MAX_QUERY:
         raise FoldlineError(f"A query is a few words, or a ref such as s12.1, of at most {MAX_QUERY:,} characters.")
-    if is_ref(query):
+    if refs.parse(query):
         try:
             return [Match(original_of(session, query), 1, 0)]
         except FoldlineError:
@@ -68,7 +64,7 @@ def _ranked(session: Session, terms: Sequence[str], phrase: str) -> list[Match]:
     blocks = {label(index): block for index, block in enumerate(session.context.blocks)} | merged_blocks(session)
     topics, found = {block.topic for block in blocks.values()}, list[Original]()
     for _, seq, ref, step in rows:
-        if (row := session.database.row(session.id, seq)) and not _drafts(row, ref, step, topics):
+        if (row := session.host.row(session.id, seq)) and not _drafts(row, ref, step, topics):
             originals = list(originals_in(row, ref, step))
             # An earlier search would match its own query.
             searched = any(original.source == "recall" for original in originals)
@@ -81,7 +77,7 @@ def _ranked(session: Session, terms: Sequence[str], phrase: str) -> list[Match]:
 
 def _drafts(row: Row, ref: str, step: int, topics: set[str]) -> bool:
     """Whether this step wrote a block with one of these topics. The block speaks for it, since it may be edited."""
-    calls = passage.calls() if ref.startswith("s") and (passage := passage_of(row, ref, step)) else []
+    calls = passage.calls() if isinstance(row, Response) and (passage := row.passage(ref, step)) else []
     return len(calls) == 1 and calls[0].tool in OWN_TOOLS and one_line(calls[0].argument("topic")) in topics
 
 
@@ -92,32 +88,19 @@ def _shown(session: Session) -> dict[str, bool]:
         outputs = [output.ref for output in entry.outputs if context.status(entry, output) not in _HIDDEN]
         shown |= dict.fromkeys(outputs, True)
         if context.status(entry) not in _HIDDEN:
-            shown[entry.ref.lstrip("+")] = len(outputs) == len(entry.outputs) and entry.kind is not Kind.COPY
+            shown[refs.source(entry.ref)] = len(outputs) == len(entry.outputs) and entry.kind is not Kind.COPY
     return shown
-
-
-def _needles(term: str) -> set[bytes]:
-    """Rows are matched as raw JSON, where only ASCII can be lowered cheaply."""
-    spellings = (term,) if term.isascii() else (term, term.capitalize(), term.upper())
-    return {json.dumps(spelling, ensure_ascii=False)[1:-1].encode(errors="replace").lower() for spelling in spellings}
 
 
 def _scan(
     session: Session, terms: Sequence[str], phrase: str, shown: dict[str, bool]
 ) -> tuple[list[tuple[float, int, str, int]], dict[str, float]]:
     """The rows most likely to match, and how telling each term is."""
-    needles = [(term, needle) for term in terms for needle in _needles(term)]
-    whole = json.dumps(phrase, ensure_ascii=False)[1:-1].encode(errors="replace").lower()
-    counts, hits = dict.fromkeys(REF_TYPES, 0), []
-    notes = session.database.seqs(session.id, ["compaction"])
-    for seq, kind, raw in session.database.each(_SCAN, session.id, session.history.last_seq + 1):
-        if prefix := PREFIXES.get(kind):
-            counts[prefix] += 1
-            text = raw.lower()
-            if present := {term for term, needle in needles if needle in text}:
-                ref = f"{prefix}{counts[prefix] + (bisect_right(notes, seq) if prefix == 'n' else 0)}"
-                if not shown.get(ref):
-                    hits.append((present, len(present) == len(terms) and whole in text, seq, ref, counts["s"]))
+    counts, hits = dict.fromkeys(RefKind, 0), []
+    for seq, kind, present, exact in session.host.scan(session.id, terms, phrase, session.history.last_seq + 1):
+        counts[kind] += 1
+        if present and not shown.get(ref := refs.name(kind, counts[kind])):
+            hits.append((present, exact and len(present) == len(terms), seq, ref, counts[RefKind.STEP]))
     frequency = Counter(term for present, *_ in hits for term in present)
     weights = {term: math.log(1 + (sum(counts.values()) + 1) / (frequency[term] or 1)) for term in terms}
     scored = (

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from foldline import __version__
 from foldline.core.disk import records
+from foldline.core.policy.owner import Ownership
+from foldline.core.policy.refs import RefKind
 from foldline.core.policy.transcript import Entry
-from foldline.core.session.owner import Owner
 from foldline.core.state.journal import sessions_dir
 
 
@@ -18,9 +19,9 @@ class Bookmark:
     entries: list[Entry]
     entry_seqs: list[int]
     seqs: list[int]
-    counts: dict[str, int]
+    counts: dict[RefKind, int]
     last_response: int
-    owner: Owner
+    ownership: Ownership
     version: str = __version__  # whose estimates the entries hold
 
 

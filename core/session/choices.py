@@ -2,16 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from foldline.core.disk import records
 from foldline.core.errors import FoldlineError
+from foldline.core.policy.marks import Mark, Pinned, PolicySet, Pruned, Restored, Unpinned
 from foldline.core.policy.overrides import Overrides
 from foldline.core.policy.prune import Reason
-from foldline.core.state.journal import Mark
-
-if TYPE_CHECKING:
-    from foldline.core.session.session import Session
+from foldline.core.session.session import Session
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,37 +22,37 @@ class Choices:
     overrides: Overrides
 
 
-def _checkpoint(session: "Session") -> str:
+def _checkpoint(session: Session) -> str:
     return session.history.checkpoint.id if session.history.checkpoint else ""
 
 
-def choices_of(session: "Session") -> dict[str, Any]:
+def choices_of(session: Session) -> dict[str, Any]:
     hidden = session.context.hidden
     choices = Choices(
-        session.id, _checkpoint(session), hidden.pinned, hidden.restored, hidden.pruned_through, session.overrides
+        session.id, _checkpoint(session), hidden.pinned, hidden.restored, hidden.pruned_through, session.terms.overrides
     )
-    return {"format": records.FORMAT, **records.plain(choices)}
+    return records.versioned(choices)
 
 
-def marks_from_choices(session: "Session") -> list[Mark]:
+def marks_from_choices(session: Session) -> list[Mark]:
     """For a session with no journal. A fork gets its parent's instead, and a subagent makes its own choices."""
     info, context = session.info, session.context
-    if info.fork_of and session.database.find_session(info.fork_of):
+    if info.fork_of and session.host.find_session(info.fork_of):
         return []
     try:
-        choices = records.convert(session.database.own_metadata(info.id), Choices, "This session's metadata")
+        choices = records.convert(session.host.remembered(info.id), Choices, "This session's metadata")
     except FoldlineError:
         return []  # most sessions have none
     if info.parent and choices.session != info.id:
         return []
-    marks = [session.mark("policy", overrides=choices.overrides)] if choices.overrides != Overrides() else []
+    marks: list[Mark] = [PolicySet(*session.now, choices.overrides)] if choices.overrides != Overrides() else []
     if choices.checkpoint != _checkpoint(session):
         return marks
     if (through := min(choices.pruned_through, context.stale.through)) > context.hidden.pruned_through:
-        marks.append(session.mark("prune", through=through, reason=Reason.ASKED))
+        marks.append(Pruned(*session.now, through, reason=Reason.ASKED))
     for ref in sorted(choices.pinned | choices.restored | context.hidden.pinned):
         with suppress(FoldlineError):  # it may have been undone since
-            seq = session.original(ref).seq
-            marks.append(session.mark("pin" if ref in choices.pinned else "unpin", ref=ref, seq=seq))
-            marks += [session.mark("restore", ref=ref)] if ref in choices.restored else []
+            kind = Pinned if ref in choices.pinned else Unpinned
+            marks.append(kind(session.original(ref).seq, *session.now[1:], ref))
+            marks += [Restored(*session.now, ref)] if ref in choices.restored else []
     return marks

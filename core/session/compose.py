@@ -1,78 +1,84 @@
 """Puts rows, marks and waiting cuts together into the context of the next request."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from foldline.core.host.checkpoint import Cut, block_passages
-from foldline.core.host.passages import Counter, Passage, said
-from foldline.core.policy import fold
+from foldline.core.host.passages import Passage, own_passage
+from foldline.core.policy import fold, refs
 from foldline.core.policy.context import Context
-from foldline.core.policy.transcript import Entry, Hidden, copy_ref
-from foldline.core.session.history import History
+from foldline.core.policy.marks import Copied, Dropped, Mark
+from foldline.core.policy.transcript import Change, Entry, Hidden, Kind
 from foldline.core.session.legacy import Adopted
-from foldline.core.state.journal import Mark
+from foldline.core.session.sources import Sources, block_passages
+from foldline.core.state.cut import Cut
 
 
 @dataclass(frozen=True, slots=True)
 class Composed:
     context: Context
     supplied: dict[str, Passage]  # by message id: what is in the context but not in OpenCode's request
+    checkpoint: str  # the id of the newest cut or checkpoint
+    last_change: Change | None  # that it made to the blocks
+    folded_at: int  # the response after which the newest fold came
 
 
-@dataclass(frozen=True, slots=True)
-class Sources:
-    history: History
-    adopted: Adopted | None
-    empty: Context  # carries the options
-    count: Counter
-    copy: Callable[[str, int, int], Passage]  # of a ref, for a step and a row
-    has_row: Callable[[int], bool]
-
-
-def compose(sources: Sources, marks: Sequence[Mark], cuts: Sequence[Cut]) -> Composed:
+def compose(sources: Sources, like: Context, marks: Sequence[Mark] = (), cuts: Sequence[Cut] = ()) -> Composed:
+    """`like` gives the context's options. `marks` and `cuts` come on top of the session's own."""
     history, supplied = sources.history, dict[str, Passage]()
+    checkpoint, adopted, cuts = history.checkpoint, sources.legacy.adopted(history), [*sources.cuts, *cuts]
 
     def supply(passage: Passage) -> Entry:
         supplied[passage.id] = passage
         return passage.entry(sources.count)
 
-    def holds(mark: Mark) -> bool:
-        return sources.has_row(mark.seq) if mark.kind in ("pin", "unpin") else mark.seq in history.seqs
-
-    live = [(index, mark) for index, mark in enumerate(marks) if holds(mark)]
-    entries = _entries(sources, [mark for _, mark in live], supply)
-    blocks = history.checkpoint.blocks if history.checkpoint else sources.adopted.blocks if sources.adopted else ()
-    hidden = history.checkpoint.hidden if history.checkpoint else Hidden()
+    live = [(index, mark) for index, mark in enumerate([*sources.marks, *sources.tried, *marks]) if sources.holds(mark)]
+    entries = _entries(sources, adopted, [mark for _, mark in live], supply)
+    hidden = checkpoint.hidden if checkpoint else Hidden()
     for cut in cuts:
-        hidden = _hide(hidden, [mark for index, mark in live if index < cut.marks])
+        hidden = _hide(hidden, (mark for index, mark in live if index < cut.marks))
         live = [(index, mark) for index, mark in live if index >= cut.marks]
-        head = [supply(passage) for passage in cut.head]
-        entries, hidden = fold.cut(entries, hidden, cut.last_step, head)
-        blocks = cut.blocks
-    hidden = _hide(hidden, [mark for _, mark in live])
-    return Composed(sources.empty.rebuilt(_without_repeated_rules(entries), blocks, hidden), supplied)
+        # The request that was the latest when the cut was made stays, though another may have come since.
+        prompts = [entry.ref for entry in entries if entry.kind is Kind.USER]
+        latest = [ref for ref in prompts if history.seq_of.get(ref, -1) <= cut.seq][-1:]
+        entries, hidden = fold.cut(entries, hidden, cut.last_step, [supply(passage) for passage in cut.head], latest)
+    hidden = _hide(hidden, (mark for _, mark in live))
+    newest = cuts[-1] if cuts else checkpoint
+    blocks, folded_at = (made.blocks, made.folded_at) if (made := newest or adopted) else ((), 0)
+    context = like.rebuilt(_without_repeated_rules(entries), blocks, hidden)
+    if newest is None:
+        return Composed(context, supplied, str(history.start), None, folded_at)
+    return Composed(context, supplied, newest.id, newest.change, folded_at)
+
+
+def _hide(hidden: Hidden, marks: Iterable[Mark]) -> Hidden:
+    for mark in marks:
+        hidden = mark.applied_to(hidden)
+    return hidden
 
 
 def _without_repeated_rules(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The repeat is what goes, so that the cache holds."""
+    """The later of the two goes, so that the cache holds."""
     known: dict[str, int] = {}
     for entry in entries:
-        if entry.rules and all(known.get(subject) == digest for subject, digest in entry.rules):
-            continue
-        known.update(entry.rules)
+        if entry.rules:
+            if all(known.get(subject) == checksum for subject, checksum in entry.rules):
+                continue
+            known.update(entry.rules)
         yield entry
 
 
-def _entries(sources: Sources, marks: Sequence[Mark], supply: Callable[[Passage], Entry]) -> list[Entry]:
-    history, adopted = sources.history, sources.adopted
+def _entries(
+    sources: Sources, adopted: Adopted | None, marks: Sequence[Mark], supply: Callable[[Passage], Entry]
+) -> list[Entry]:
+    history = sources.history
     dropped = set(adopted.hidden if adopted else ())
-    copies: dict[str, Mark] = {}
+    copies: dict[str, Copied] = {}
     for mark in marks:
-        if mark.kind == "drop":
+        if isinstance(mark, Dropped):
             dropped.add(mark.ref)
-            copies.pop(mark.ref.lstrip("+"), None)
-        elif mark.kind == "copy":
-            dropped.add(copy_ref(mark.ref))
+            copies.pop(refs.source(mark.ref), None)
+        elif isinstance(mark, Copied):
+            dropped.add(refs.copy_ref(mark.ref))
             copies[mark.ref] = mark
     if not dropped and not adopted:
         return history.entries
@@ -82,43 +88,5 @@ def _entries(sources: Sources, marks: Sequence[Mark], supply: Callable[[Passage]
         placed += ((-1, supply(passage)) for passage in block_passages(adopted.blocks, "legacy"))
         for entry in history.entries:
             if text := adopted.retained.get(entry.ref):
-                words = supply(said(entry.ref, entry.step, f"foldline:legacy:{entry.ref}", text))
-                placed.append((history.seq_of[entry.ref], words))
+                placed.append((history.seq_of[entry.ref], supply(own_passage(entry.ref, entry.step, "legacy", text))))
     return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
-
-
-def _hide(hidden: Hidden, marks: Sequence[Mark]) -> Hidden:
-    for mark in marks:
-        if mark.kind == "prune":
-            hidden = replace(hidden, pruned_through=max(hidden.pruned_through, mark.through))
-        elif mark.kind == "guard":
-            through = max(hidden.pruned_through, mark.through)
-            hidden = replace(hidden, pruned_through=through, clips={**hidden.clips, **mark.clips})
-        elif mark.kind == "pin":
-            hidden = replace(hidden, pinned=hidden.pinned | {mark.ref})
-        elif mark.kind == "unpin":
-            hidden = replace(hidden, pinned=hidden.pinned - {mark.ref}, restored=hidden.restored - {mark.ref})
-        elif mark.kind == "restore":
-            clips = {ref: tokens for ref, tokens in hidden.clips.items() if ref.lstrip("+") != mark.ref}
-            hidden = replace(hidden, restored=hidden.restored | {mark.ref}, clips=clips)
-        elif mark.kind == "copy":  # a new copy is whole
-            shortened = {ref: status for ref, status in hidden.shortened.items() if ref != copy_ref(mark.ref)}
-            hidden = replace(hidden, shortened=shortened)
-    return hidden
-
-
-def missing(context: Context) -> list[str]:
-    """Refs that must be verbatim but cannot be where they stood, and have no copy yet."""
-    wanted = set(context.hidden.pinned | context.hidden.restored)
-    if not wanted and not (context.clears and context.protected_files):
-        return []
-    present = set()
-    for entry in context.entries:
-        present.add(entry.ref)
-        for output in entry.outputs:
-            if not context.is_pruned(output, entry.step):
-                present.add(output.ref)
-            elif context.spares(output):
-                wanted.add(output.ref)
-    present -= {ref for ref in context.hidden.shortened if ref.lstrip("+") in context.hidden.restored}
-    return sorted(wanted - {ref.lstrip("+") for ref in present})

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 
 from foldline.core.disk import paths, records
-from foldline.core.host.checkpoint import checkpoint_in, compactions
-from foldline.core.host.opencode2.store import END, Database, SessionInfo
+from foldline.core.host.api import Host, SessionInfo
+from foldline.core.host.rows import END
 from foldline.core.policy.overrides import Overrides
 from foldline.core.policy.tokens import estimate
 from foldline.core.policy.transcript import Block, Change, Entry, Kind
 from foldline.core.policy.wording import one_line
-from foldline.core.session.history import History
+from foldline.core.session.history import History, own_checkpoints
 
 
 class _Record(msgspec.Struct, rename="camel"):
@@ -73,9 +73,9 @@ class Adopted:
 class LegacyFile:
     """What the plugin stored for a session, or for the session that it was forked from."""
 
-    def __init__(self, database: Database, info: SessionInfo) -> None:
-        self._database = database
-        self._session, self._before = _source(database, info)
+    def __init__(self, host: Host, info: SessionInfo) -> None:
+        self._host = host
+        self._session, self._before = _source(host, info)
         self._paths = _paths(self._session)
         self._legacy: Legacy | None = None
         self.stamp: object = (None, None)
@@ -99,16 +99,15 @@ class LegacyFile:
         """None once a checkpoint of Foldline's holds the blocks."""
         if self._legacy is None or history.checkpoint:
             return None
-        sql = "SELECT id, seq FROM session_message WHERE session_id = ? AND seq > ? AND seq < ?"
-        seqs = dict(self._database.all(sql, self._session, history.start, min(history.until, self._before)))
+        seqs = self._host.positions(self._session, history.start, min(history.until, self._before))
         return _adopt(self._legacy, history.entries, seqs, history.seq_of)
 
     def blocks(self, session: str) -> tuple[Block, ...]:
         """As they were before Foldline's first checkpoint."""
         if self._legacy is None:
             return ()
-        own = [row.seq for row in compactions(self._database, session) if checkpoint_in(row)]
-        adopted = self.adopted(History(self._database, session, estimate, min(own, default=END)))
+        own = [seq for seq, _ in own_checkpoints(self._host, session)]
+        adopted = self.adopted(History(self._host, session, estimate, min(own, default=END)))
         return adopted.blocks if adopted else ()
 
 
@@ -116,14 +115,14 @@ def _paths(session: str) -> tuple[Path, Path]:
     return paths.compress_dir() / f"{session}.json", paths.compress_dir().with_name("dcp") / f"{session}.json"
 
 
-def _source(database: Database, info: SessionInfo) -> tuple[str, int]:
+def _source(host: Host, info: SessionInfo) -> tuple[str, int]:
     """The session whose file applies, and the row before which it does. A fork shares its parent's rows."""
     source, before = info, END
     while not any(path.is_file() for path in _paths(source.id)):
-        parent = database.find_session(source.fork_of) if source.fork_of else None
+        parent = host.find_session(source.fork_of) if source.fork_of else None
         if parent is None:
             return info.id, END
-        source, before = parent, min(before, database.forked_at(source) + 1)
+        source, before = parent, min(before, host.forked_at(source) + 1)
     return source.id, before
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from foldline.core.host.checkpoint import checkpoint_in, compactions
-from foldline.core.policy.transcript import Block, label
+from foldline.core.policy import refs
+from foldline.core.policy.transcript import Block
+from foldline.core.session.history import own_checkpoints
 from foldline.core.session.session import Session
 
 
@@ -12,10 +13,26 @@ def merged_blocks(session: Session) -> dict[str, Block]:
     blocks = session.context.blocks
     known = _find(session, blocks)
     return {
-        f"{label(index)}.{number}": part
+        refs.part_of(refs.label(index), number): part
         for index, block in enumerate(blocks)
         for number, part in enumerate(_parts(block, known), 1)
     }
+
+
+def parts_of(session: Session, block: Block) -> list[Block]:
+    """The blocks that it merged, as far as they are still stored."""
+    known = _find(session, [block])
+    return [known[part] for part in block.merged if part in known]
+
+
+def squashed_last(session: Session) -> Block | None:
+    """By the order of the checkpoints, since the clock may have stepped."""
+    squashed = [block for block in session.context.blocks if block.merged]
+    for _, checkpoint in own_checkpoints(session.host, session.id, session.history.until) if squashed[1:] else ():
+        older = {block.merged for block in checkpoint.blocks}
+        if newer := [block for block in squashed if block.merged not in older]:
+            return newer[-1]
+    return squashed[-1] if squashed else None
 
 
 def _find(session: Session, blocks: Sequence[Block]) -> dict[str, Block]:
@@ -32,10 +49,9 @@ def _earlier(session: Session) -> Iterator[Block]:
     """The newest first, so that a squash comes before its parts. What an undo hides is left out."""
     for cut in reversed(session.state.cuts):
         yield from cut.blocks
-    for row in compactions(session.database, session.id, session.history.until):
-        if checkpoint := checkpoint_in(row):
-            yield from checkpoint.blocks
-    yield from session.legacy.blocks(session.id)
+    for _, checkpoint in own_checkpoints(session.host, session.id, session.history.until):
+        yield from checkpoint.blocks
+    yield from session.sources.legacy.blocks(session.id)
 
 
 def _parts(block: Block, known: dict[str, Block]) -> Iterator[Block]:

@@ -14,9 +14,7 @@ from foldline import __version__
 from foldline.core.disk import paths
 from foldline.core.disk.files import write_atomically
 from foldline.core.disk.jsonc import BrokenFile
-from foldline.core.host.opencode2.config import project_config_disabled
 from foldline.core.policy.settings import LocalModels, Settings
-from foldline.core.state import engines
 
 _FORMAT = 1
 _NAMES = ("compress.json", "compress.jsonc")
@@ -39,23 +37,17 @@ class _Layer:
 
 
 _seen: dict[Path, tuple[bytes | str, _Layer]] = {}
-_skipped: dict[Path, bool] = {}  # project: whether its running OpenCode leaves its configuration unread
 
 
-def follow_engine(directory: Path) -> None:
-    """For the pane and the CLI, whose environment may differ from OpenCode's: read the files that its engine reads."""
-    _skipped[directory] = engines.skips_project_config(directory)
-
-
-def load_settings(directory: Path) -> Loaded:
+def load_settings(directory: Path, project: bool = True) -> Loaded:
     """Cheap enough to call before every request: while no file changes, it returns the same object."""
-    return _merge(tuple(layer for path in settings_files(directory) if (layer := _layer(path))))
+    return _merge(tuple(layer for path in settings_files(directory, project) if (layer := _layer(path))))
 
 
-def settings_files(directory: Path) -> list[Path]:
-    """The files that count if they exist, the weakest first."""
+def settings_files(directory: Path, project: bool = True) -> list[Path]:
+    """The files that count if they exist, the weakest first. `project`: the project's own is among them."""
     own = paths.config_dir(), os.environ.get("OPENCODE_CONFIG_DIR")
-    if project_config_disabled() or _skipped.get(directory):
+    if not project:
         return list(_files_in(*own))
     projects = _project_folders(directory)
     nearest = next((folder for folder in projects if os.path.isdir(folder)), projects[0])  # noqa: PTH112 (never raises)

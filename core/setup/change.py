@@ -10,7 +10,7 @@ from foldline.core.errors import FoldlineError
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class FileChange:
     """The file goes from `before` to `after`; None stands for no file."""
 
     path: Path

@@ -1,22 +1,21 @@
 """Checks each link from OpenCode to the engine."""
 
-import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import closing, suppress
 from pathlib import Path
 
 from foldline.core.disk import paths
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.host.opencode2 import probe
-from foldline.core.host.opencode2.store import Database, StoreBusy
+from foldline.core.host.api import StoreBusy, TooOld
+from foldline.core.host.connect import open_host
+from foldline.core.host.installation import probe
 from foldline.core.policy.model import describe
-from foldline.core.settings.load import follow_engine, load_settings
+from foldline.core.settings.load import load_settings
 from foldline.core.setup import config_checks, places
 from foldline.core.setup.finding import Finding
 from foldline.core.state import commands, stores
-from foldline.core.state.engines import live_engines
+from foldline.core.state.engines import live_engines, reads_project_config
 from foldline.core.state.models import known_models
 
 _PING_SECONDS = 5
@@ -31,7 +30,6 @@ def choose_store(directory: Path) -> list[Finding]:
     except stores.Ambiguous as error:
         paths.use_database(stores.candidates()[0])
         return [Finding("note", str(error), f"These checks are of {paths.database().name}.")]
-    follow_engine(directory)
     return []
 
 
@@ -118,7 +116,7 @@ def check_store() -> Finding:
     if not paths.database().exists():
         return Finding("note", f"OpenCode has no store yet at {paths.database()}. It makes one when it first runs.")
     try:
-        Database().close()
+        open_host().close()
     except StoreBusy as error:
         return Finding("note", str(error))
     except FoldlineError as error:
@@ -127,15 +125,15 @@ def check_store() -> Finding:
 
 
 def _has_version_1_store() -> bool:
-    address = f"{paths.database().absolute().as_uri()}?mode=ro"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as store:
-        tables = {name for (name,) in store.execute("SELECT name FROM sqlite_master")}
-        return "session" in tables and "session_v2" not in tables
+    try:
+        open_host().close()
+    except FoldlineError as error:
+        return isinstance(error, TooOld)
     return False
 
 
 def _check_models(directory: Path) -> Iterator[Finding]:
-    local = load_settings(directory).settings.local
+    local = load_settings(directory, reads_project_config(directory)).settings.local
     models = sorted(known_models(), key=lambda model: model.key)
     if unlimited := [model.key for model in models if model.assumed]:
         fix = 'In opencode.json, give each model its real window: "limit": { "context": 32768, "output": 4096 }.'

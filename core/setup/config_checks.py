@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from foldline.core.host.opencode2 import config as opencode_config
+from foldline.core.host import config as opencode_config
 from foldline.core.settings.load import load_settings, settings_files
 from foldline.core.setup.finding import Finding
+from foldline.core.state.engines import reads_project_config
 
 _RIVALS = {
     "opencode-context-compress": r"context-compress",
@@ -51,10 +52,11 @@ def check_plugins(directory: Path) -> Iterator[Finding]:
 
 
 def check_settings(directory: Path) -> Iterator[Finding]:
-    loaded = load_settings(directory)
+    project = reads_project_config(directory)
+    loaded = load_settings(directory, project)
     yield from (Finding("warn", problem) for problem in loaded.problems)
     if not loaded.problems:
-        files = ", ".join(str(path) for path in settings_files(directory) if path.is_file())
+        files = ", ".join(str(path) for path in settings_files(directory, project) if path.is_file())
         yield Finding("ok", f"Settings are valid ({files})." if files else "Settings are the defaults.")
     if not loaded.settings.enabled:
         yield Finding("warn", "The settings switch Foldline off.", 'Remove "enabled": false from compress.jsonc.')

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.host.opencode2 import config as opencode_config
-from foldline.core.host.opencode2 import config_edit
-from foldline.core.host.opencode2.config import Layer
+from foldline.core.host import config as opencode_config
+from foldline.core.host.config import Layer
+from foldline.core.host.installation import config_edit
 from foldline.core.setup import git, places
-from foldline.core.setup.change import Change, contents, is_read_only, missing
+from foldline.core.setup.change import FileChange, contents, is_read_only, missing
 from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path
 
@@ -20,8 +20,8 @@ class Install:
     """`config` is apart from the other changes, so that it can wait until the bridge is known to load."""
 
     receipt: Receipt
-    files: list[Change] = field(default_factory=list)
-    config: list[Change] = field(default_factory=list)
+    files: list[FileChange] = field(default_factory=list)
+    config: list[FileChange] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def place_bridge(self) -> None:
@@ -89,7 +89,7 @@ def _with_bridge(receipt: Receipt, project: bool) -> Install:
         if is_read_only(path):
             way_out = "Make it writable" + ("" if project else ", or use `foldline install --project`")
             raise FoldlineError(f"{path.parent} is read-only, so the bridge cannot go there. {way_out}.")
-        plan.files.append(Change(path, "update the bridge" if before else "add the bridge", before, after))
+        plan.files.append(FileChange(path, "update the bridge" if before else "add the bridge", before, after))
     return plan
 
 
@@ -100,7 +100,7 @@ def _switch_off(plan: Install, path: Path, text: str) -> None:
         plan.notes.append(f"{path} is read-only. To turn native auto-compaction off, edit its source: {instruction}")
         return
     before = text.encode() if path.exists() else None
-    plan.config.append(Change(path, instruction, before, edit.apply(text).encode()))
+    plan.config.append(FileChange(path, instruction, before, edit.apply(text).encode()))
     plan.receipt.edits.append((path, edit))
 
 
@@ -112,5 +112,5 @@ def _exclude(plan: Install, project: Path, files: list[Path]) -> None:
     own = {line for _, text in plan.receipt.appended if os.fsencode(text) in old for line in text.splitlines()}
     if lines := [line for line in lines if line not in own]:
         text = ("\n" if old and not old.endswith(b"\n") else "") + "".join(f"{line}\n" for line in lines)
-        plan.files.insert(0, Change(path, f"have git ignore {', '.join(lines)}", before, old + os.fsencode(text)))
+        plan.files.insert(0, FileChange(path, f"have git ignore {', '.join(lines)}", before, old + os.fsencode(text)))
         plan.receipt.appended.append((path, text))

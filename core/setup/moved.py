@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from foldline.core.host import bridge
-from foldline.core.host.opencode2 import config as opencode_config
-from foldline.core.host.opencode2 import config_edit
+from foldline.core.host import config as opencode_config
+from foldline.core.host.installation import config_edit
 from foldline.core.setup import git, places
 from foldline.core.setup.change import contents
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from foldline.core.host import bridge
-from foldline.core.host.opencode2 import config as opencode_config
+from foldline.core.host import config as opencode_config
 
 
 def global_bridge() -> Path:

@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 from foldline.core.disk import paths
 from foldline.core.disk.files import write_atomically
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.config_edit import Edit
+from foldline.core.host.installation import config_edit
 
 
 class Receipt(BaseModel):
     format: Literal[1] = 1
     bridge: Path
-    edits: list[tuple[Path, Edit]] = []
+    edits: list[tuple[Path, config_edit.Edit]] = []
     appended: list[tuple[Path, str]] = []
     created: list[Path] = []
     """Files and directories that were not there before."""

@@ -8,9 +8,9 @@ from pathlib import Path
 from foldline.core.disk import jsonc
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.host.opencode2 import config_edit
+from foldline.core.host.installation import config_edit
 from foldline.core.setup import git, places
-from foldline.core.setup.change import Change, contents, is_read_only
+from foldline.core.setup.change import FileChange, contents, is_read_only
 from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path
 
@@ -18,7 +18,7 @@ from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path
 @dataclass(slots=True)
 class Uninstall:
     receipt: Receipt
-    changes: list[Change] = field(default_factory=list)
+    changes: list[FileChange] = field(default_factory=list)
 
     def apply(self) -> None:
         for change in self.changes:
@@ -46,13 +46,13 @@ def _plan(receipt: Receipt, project: Path | None) -> Uninstall:
         if not (project and git.is_tracked(project, path)):  # a pull can replace an ignored file with the team's
             plan.changes += _restore_config(receipt, path)
     if bridge.stamp_of(receipt.bridge):
-        plan.changes.append(Change(receipt.bridge, "remove the bridge", contents(receipt.bridge), None))
+        plan.changes.append(FileChange(receipt.bridge, "remove the bridge", contents(receipt.bridge), None))
     for path in dict(receipt.appended):
         plan.changes += _restore_ignore_file(receipt, path)
     return plan
 
 
-def _restore_config(receipt: Receipt, path: Path) -> list[Change]:
+def _restore_config(receipt: Receipt, path: Path) -> list[FileChange]:
     if (before := contents(path)) is None:
         return []
     try:
@@ -66,11 +66,11 @@ def _restore_config(receipt: Receipt, path: Path) -> list[Change]:
     if text.encode() == before or is_read_only(path):
         return []
     if path in receipt.created and not path.is_symlink() and "".join(text.split()) in ("", "{}"):
-        return [Change(path, "remove it: it holds only what install wrote", before, None)]
-    return [Change(path, "put compaction.auto back as it was", before, text.encode())]
+        return [FileChange(path, "remove it: it holds only what install wrote", before, None)]
+    return [FileChange(path, "put compaction.auto back as it was", before, text.encode())]
 
 
-def _restore_ignore_file(receipt: Receipt, path: Path) -> list[Change]:
+def _restore_ignore_file(receipt: Receipt, path: Path) -> list[FileChange]:
     before = contents(path)
     after = before or b""
     for extended, text in reversed(receipt.appended):
@@ -79,4 +79,6 @@ def _restore_ignore_file(receipt: Receipt, path: Path) -> list[Change]:
             after = head + (b"\n" if tail and text.startswith("\n") else b"") + tail
     if after == (before or b""):
         return []
-    return [Change(path, "remove Foldline's lines", before, None if not after and path in receipt.created else after)]
+    return [
+        FileChange(path, "remove Foldline's lines", before, None if not after and path in receipt.created else after)
+    ]

@@ -13,7 +13,7 @@ from foldline.core.disk.files import private_dir
 from foldline.core.errors import FoldlineError
 from foldline.core.state import engines
 
-Action = Literal["fold", "squash", "auto", "pin", "unpin", "restore", "prune", "edit", "unsquash", "unfold", "ping"]
+Verb = Literal["fold", "squash", "auto", "pin", "unpin", "restore", "prune", "edit", "unsquash", "unfold", "ping"]
 Stage = Literal["queued", "running", "done", "failed"]
 
 MAX_INSTRUCTION = 8_000
@@ -41,7 +41,7 @@ def _next_id() -> str:
 @dataclass(frozen=True, slots=True)
 class Command:
     session: str
-    action: Action
+    action: Verb
     text: str = ""  # an instruction, policy words, or an edited summary
     blocks: tuple[str, ...] = ()  # the ids of the blocks that the user saw, so that a stale command is refused
     ref: str = ""

@@ -18,7 +18,7 @@ class Guess:
     files: int | None = None
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Counts:
     """Those of one model."""
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from foldline.core.disk import paths, records
-from foldline.core.host.opencode2.config import project_config_disabled
+from foldline.core.host.config import project_config_disabled
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,24 +30,19 @@ class Presence:
 
     @property
     def alive(self) -> bool:
-        return any(abs(start - self.started) < 2 for start in _starts(self.host))
+        return start_time(self.host) == self.started != 0
 
 
 def start_time(pid: int) -> float:
     """Stands for the moment when a process started, whatever the clock has done since. 0 if it has ended."""
-    return next(iter(_starts(pid)), 0)
-
-
-def _starts(pid: int) -> tuple[float, ...]:
-    """Both ways in which a file may give it: the first release wrote the time of day."""
     import psutil
 
     try:
         process = psutil.Process(pid)
         # psutil hashes a process by its start on a clock that never steps, and offers that in no other way.
-        return () if process.status() == psutil.STATUS_ZOMBIE else (hash(process) % 2**52, process.create_time())
+        return 0 if process.status() == psutil.STATUS_ZOMBIE else hash(process) % 2**52
     except psutil.Error:
-        return ()
+        return 0
 
 
 def engines_dir(store: Path | None = None) -> Path:
@@ -62,10 +57,11 @@ def connected(directory: Path) -> bool:
     return any(engine.reaches(directory) for engine in live_engines())
 
 
-def skips_project_config(directory: Path) -> bool:
-    """Whether an OpenCode that works in `directory` was told to leave the project's own configuration unread."""
+def reads_project_config(directory: Path) -> bool:
+    """For the pane and the CLI, whose environment may differ from that of the OpenCode that works in `directory`."""
     engines = records.read_all(engines_dir(), Presence)
-    return any(engine.skips_project_config and engine.hosts(directory) and engine.alive for engine in engines)
+    skipped = any(engine.skips_project_config and engine.hosts(directory) and engine.alive for engine in engines)
+    return not skipped and not project_config_disabled()
 
 
 def is_running(host: int) -> bool:

@@ -1,41 +1,19 @@
-"""What Foldline did to a session, one appended line each.
-
-A mark names the newest row at its time. An undo deletes that row and a fork does or does not copy it, which is all
-that it takes for a session to have exactly the marks that it had then.
-"""
+"""A session's marks, as a file with one appended line each."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any
+
+from msgspec.structs import replace
 
 from foldline.core.disk import paths, records
 from foldline.core.disk.files import append_privately
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.store import Database, SessionInfo
-from foldline.core.policy.overrides import Overrides
+from foldline.core.host.api import Host, SessionInfo
+from foldline.core.policy.marks import Mark, PolicySet
 
-MarkKind = Literal["prune", "guard", "cut", "pin", "unpin", "restore", "copy", "drop", "policy"]
-
-
-@dataclass(frozen=True, slots=True)
-class Mark:
-    kind: MarkKind
-    seq: int  # for a pin, the row that it pins, so that it lasts as long as that does
-    step: int
-    time: float
-    ref: str = ""  # for a cut, its `Change`
-    through: int = 0
-    clips: dict[str, int] = field(default_factory=dict)
-    freed: int = 0
-    reason: str = ""
-    overrides: Overrides | None = None
-    forks: tuple[str, ...] | None = None  # of the session, made before this mark. None where that is not known
-
-    def precedes(self, fork: SessionInfo) -> bool:
-        """The clock may have stepped between the two, so it decides only where nothing else can."""
-        return self.time <= fork.created if self.forks is None else fork.id not in self.forks
+_ANY_MARK: Any = Mark  # msgspec takes a union where the type checker wants a class
 
 
 def sessions_dir() -> Path:
@@ -46,9 +24,14 @@ def journal_path(session: str) -> Path:
     return sessions_dir() / f"{session}.jsonl"
 
 
+def _precedes(mark: Mark, fork: SessionInfo) -> bool:
+    """The clock may have stepped between the two, so it decides only where nothing else can."""
+    return mark.time <= fork.created if mark.forks is None else fork.id not in mark.forks
+
+
 class Journal:
-    def __init__(self, database: Database, session: str) -> None:
-        self._database, self._session = database, session
+    def __init__(self, host: Host, session: str) -> None:
+        self._host, self._session = host, session
         self.path = journal_path(session)
         self.marks: list[Mark] = []
         self.problem = ""
@@ -60,13 +43,14 @@ class Journal:
             self.problem = str(records.Damaged(self.path))
 
     @classmethod
-    def of(cls, database: Database, info: SessionInfo) -> "Journal":
+    def of(cls, host: Host, info: SessionInfo) -> "Journal":
         """A fork with no marks of its own starts with those that its parent had at that point."""
-        journal = cls(database, info.id)
+        journal = cls(host, info.id)
         if info.fork_of and journal.is_new:
-            parent, last = database.find_session(info.fork_of), database.forked_at(info)
-            marks = (cls.of(database, parent) if parent else cls(database, info.fork_of)).marks
-            journal.inherit([m for m in marks if m.precedes(info) and (m.seq <= last or m.kind == "policy")])
+            parent, last = host.find_session(info.fork_of), host.forked_at(info)
+            marks = (cls.of(host, parent) if parent else cls(host, info.fork_of)).marks
+            earlier = (mark for mark in marks if _precedes(mark, info))
+            journal.inherit([mark for mark in earlier if mark.seq <= last or isinstance(mark, PolicySet)])
         return journal
 
     @property
@@ -105,15 +89,14 @@ class Journal:
 
     def _read(self, line: bytes) -> None:
         try:
-            self.marks.append(records.decode(line, Mark, self.path))
+            self.marks.append(records.decode(line, _ANY_MARK, self.path))
         except records.Unreadable as error:
             self.problem = str(error)
             self._too_new |= isinstance(error, records.TooNew)
 
     def _forks(self) -> tuple[str, ...] | None:
         with suppress(FoldlineError):
-            forks = self._database.all("SELECT id FROM session_v2 WHERE fork_session_id = ?", self._session)
-            return tuple(fork for (fork,) in forks)
+            return tuple(self._host.forks_of(self._session))
         return None
 
     def append(self, marks: Sequence[Mark]) -> None:

@@ -1,20 +1,24 @@
 """Where the engine stands with a session. It is rewritten at each step, and holds nothing that cannot be rebuilt."""
 
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+
+import msgspec
 
 from foldline.core.disk import records
-from foldline.core.host.checkpoint import Cut
+from foldline.core.policy.marks import Mark
 from foldline.core.policy.model import Listing
-from foldline.core.policy.refusals import Load, Trial
+from foldline.core.policy.refusals import Fallback, Load, Trial
 from foldline.core.policy.size import Reading
 from foldline.core.policy.tally import Tally
+from foldline.core.policy.turn import Ask, Phase, Turn
 from foldline.core.state.counts import Counts
-from foldline.core.state.journal import Mark, sessions_dir
+from foldline.core.state.cut import Cut
+from foldline.core.state.journal import sessions_dir
 
-AskKind = Literal["fold", "squash", "handoff"]
+_NO_COUNTS = Counts()
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,51 +35,53 @@ class Sent:
     only_adds: bool = False  # to the request before it
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Trying:
-    """A refused request that is being made again. It shapes requests, but is recorded only once one is accepted."""
+    """A refused request that is being made again. Its changes are recorded only once one is accepted."""
 
     trial: Trial
     sent_at: int | None = None  # the newest row when its request was made
-    changes: list[tuple[list[Mark], Cut | None]] = field(default_factory=list)
+    changes: tuple[tuple[tuple[Mark, ...], Cut | None], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Ask:
-    """A summary that the model is being asked for."""
-
-    kind: AskKind
-    instruction: str = ""
-    blocks: tuple[str, ...] = ()  # ids of the range that the user picked
-    command: str = ""
-    sent_at: int | None = None  # the newest row when the last request carried it
-    attempts: int = 0
-
-
-@dataclass(slots=True)
-class State:
+class State(msgspec.Struct, frozen=True, kw_only=True):
     host: int = 0  # the OpenCode process that made the newest request
     listing: Listing | None = None  # of its model, which may differ from project to project
-    fixed: int = 0
+    preamble: int = msgspec.field(name="fixed", default=0)  # the estimate of the system prompt and tools
     requested: float = 0
     sent: Sent | None = None
     reading: Reading | None = None  # the newest, of any model
-    counts: dict[str, Counts] = field(default_factory=dict)  # by model
-    tally: Tally = field(default_factory=Tally)
-    ask: Ask | None = None
-    quiet_until: int = 0  # no automatic request before this step
-    pressed: bool = False  # OpenCode has compacted by itself, and will at every step unless a fold comes
-    cuts: list[Cut] = field(default_factory=list)
-    waiting: dict[str, str] = field(default_factory=dict)  # command: its outcome, to give once its cut has landed
+    counts: dict[str, Counts] = {}  # by model
+    tokenized: float = 1  # see `Scale`. It holds until the next response
+    tally: Tally = Tally()
+    turn: Turn = Turn()
+    cuts: tuple[Cut, ...] = ()
     trying: Trying | None = None
-    # OpenCode's own compaction, after a trial has failed. It comes once until the user's next prompt.
-    fallback: Literal["unused", "wanted", "running", "used"] = "unused"
-    told: list[str] = field(default_factory=list)  # notices that come only once
-    untold: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # those that the session has named
+    fallback: Fallback = Fallback.UNUSED
+    given_once: tuple[str, ...] = msgspec.field(name="told", default=())  # notices that are not to come again
+    notices: tuple[str, ...] = msgspec.field(name="untold", default=())  # for the next pause between turns
+    problems: tuple[str, ...] = ()  # those that have had their notice
 
     def counts_of(self, model: str) -> Counts:
-        return self.counts.setdefault(model, Counts())
+        return self.counts.get(model, _NO_COUNTS)
+
+
+class _Stored(State, frozen=True, kw_only=True):
+    """The file has the turn as these four keys."""
+
+    ask: Ask | None = None
+    quiet_until: int = 0
+    pressed: bool = False
+    waiting: dict[str, str] = {}
+
+    def state(self) -> State:
+        if self.ask:
+            phase = Phase.WANTED if self.ask.sent_at is None else Phase.SENT
+        else:
+            phase = Phase.URGED if self.pressed else Phase.BACKING_OFF if self.quiet_until else Phase.NONE
+        turn = Turn(phase, self.ask and replace(self.ask, urged=self.pressed), self.quiet_until, self.waiting)
+        state = State(**{name: getattr(self, name) for name in State.__struct_fields__})
+        return msgspec.structs.replace(state, turn=turn)
 
 
 def state_path(session: str) -> Path:
@@ -86,3 +92,38 @@ def last_host(session: str) -> int:
     with suppress(records.Unreadable):
         return (records.read(state_path(session), State) or State()).host
     return 0
+
+
+class StateFile:
+    """`state` is the file's, or a newer one that the engine has put there and not yet saved."""
+
+    def __init__(self, session: str) -> None:
+        self.state = State()
+        self.error: records.Unreadable | None = None
+        self._path = state_path(session)
+        self._stamp: object = None
+
+    def refresh(self) -> None:
+        if (stamp := records.stamp(self._path)) != self._stamp:
+            self._stamp, self.error = stamp, None
+            try:
+                stored = records.read(self._path, _Stored)
+                self.state = stored.state() if stored else self.state
+            except records.Unreadable as error:
+                self.error = error
+
+    def save(self) -> None:
+        if isinstance(self.error, records.TooNew):
+            return
+        if isinstance(self.error, records.Damaged):
+            self._path.replace(self._path.with_suffix(f".{time.time_ns()}.damaged"))
+        turn, record = self.state.turn, records.versioned(self.state)
+        del record["turn"]
+        keys = {
+            "ask": turn.ask,
+            "quiet_until": turn.backs_off_until,
+            "pressed": turn.urged,
+            "waiting": turn.unconfirmed,
+        }
+        records.write(self._path, record | keys)
+        self._stamp, self.error = records.stamp(self._path), None

@@ -1,7 +1,6 @@
 """Which of OpenCode's stores a command means. A release channel, and each `$OPENCODE_DB`, has a store of its own."""
 
 import os
-import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from functools import lru_cache
@@ -9,6 +8,8 @@ from pathlib import Path
 
 from foldline.core.disk import paths, records
 from foldline.core.errors import FoldlineError
+from foldline.core.host.api import StoreBusy, TooOld
+from foldline.core.host.connect import open_host
 from foldline.core.state import engines
 
 _SUPERSEDED = "opencode-next.db"  # of OpenCode 2's previews, which OpenCode has imported
@@ -81,14 +82,17 @@ def sessions_in(store: Path) -> dict[str, str] | None:
     """The directory of each session, by its id. None if the store is there but cannot be read."""
     try:
         return _sessions_in(store, stamp(store)) if store.is_file() else {}
-    except sqlite3.Error:
+    except StoreBusy:
         return None
 
 
 @lru_cache(maxsize=8)
-def _sessions_in(store: Path, version: object) -> dict[str, str]:
-    with closing(sqlite3.connect(f"{store.absolute().as_uri()}?mode=ro", uri=True, timeout=1)) as connection:
-        # OpenCode 1.x has no such table. That is an answer to keep: opening a store again wakes the pane's watch.
-        if not connection.execute("PRAGMA table_info(session_v2)").fetchall():
-            return {}
-        return dict(connection.execute("SELECT id, directory FROM session_v2"))
+def _sessions_in(store: Path, version: object) -> dict[str, str] | None:
+    """A store that cannot be read is remembered too: opening it again would wake the pane's watch."""
+    try:
+        with closing(open_host(store)) as host:
+            return {info.id: str(info.directory) for info in host.sessions()}
+    except StoreBusy:
+        raise
+    except FoldlineError as error:
+        return {} if isinstance(error, TooOld) else None

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from foldline.core.disk import records
-from foldline.core.host.checkpoint import steps_of
 from foldline.core.policy.describe import describe_policy
+from foldline.core.policy.fold import steps_of
 from foldline.core.policy.tally import Tally
 from foldline.core.policy.wording import dollars, one_line, plural, tokens
 from foldline.core.state.journal import sessions_dir

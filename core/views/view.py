@@ -5,18 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from foldline.core.errors import FoldlineError
-from foldline.core.host.opencode2.store import SessionInfo
-from foldline.core.policy import overrides
+from foldline.core.host.api import SessionInfo
+from foldline.core.policy import overrides, refs
 from foldline.core.policy.context import Context
 from foldline.core.policy.figures import Figures, figures
 from foldline.core.policy.model import Model
+from foldline.core.policy.refs import label
 from foldline.core.policy.settings import Settings
 from foldline.core.policy.tally import Tally
-from foldline.core.policy.transcript import Block, Entry, Kind, Status, label
+from foldline.core.policy.transcript import Block, Entry, Kind, Status
+from foldline.core.policy.turn import AskKind
 from foldline.core.policy.wording import one_line
 from foldline.core.session.session import Session
 from foldline.core.state import commands
-from foldline.core.state.session_state import AskKind
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +57,6 @@ def view_of(session: Session, exact: Context | None = None) -> View:
     context, scale, state = session.context, session.scale, session.state
     settings = _with_queued_policy(session)
     sizes = {entry.ref: context.body(entry) for entry in context.entries[: len(context.blocks)]}
-    last = session.history.last_response
     return View(
         info=session.info,
         model=session.model,
@@ -69,20 +69,20 @@ def view_of(session: Session, exact: Context | None = None) -> View:
         ),
         step=session.history.step,
         tally=state.tally,
-        requested=state.requested or (last.time if last else 0),
-        asking=state.ask.kind if state.ask else None,
+        requested=session.requested,
+        asking=state.turn.ask.kind if state.turn.ask else None,
         problems=session.problems,
     )
 
 
 def _with_queued_policy(session: Session) -> Settings:
     """A policy change waits for an engine, but it is what the next request will follow."""
-    own = session.overrides
+    own = session.terms.overrides
     for command in commands.queued():
         if command.session == session.id and command.action == "auto":
             with suppress(FoldlineError):
                 own = overrides.change(own, command.text.split())
-    return own.over(session.loaded.settings)
+    return own.over(session.terms.configured)
 
 
 def items_of(session: Session, entries: Iterable[Entry] | None = None) -> list[Item]:
@@ -95,7 +95,7 @@ def items_of(session: Session, entries: Iterable[Entry] | None = None) -> list[I
         source = "assistant" if entry.kind in (Kind.STEP, Kind.OWN) else str(entry.kind)
         words = topics.get(entry.ref) or entry.label or ", ".join(output.tool for output in entry.outputs)
         size = round(context.body(entry) * ratio)
-        items.append(Item(entry.ref.lstrip("+"), source, one_line(words), context.status(entry), size))
+        items.append(Item(refs.source(entry.ref), source, one_line(words), context.status(entry), size))
         for output in entry.outputs:
             size = round(context.shown(output, entry.step) * ratio)
             items.append(Item(output.ref, output.tool, one_line(output.target), context.status(entry, output), size))

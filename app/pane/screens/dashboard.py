@@ -13,7 +13,7 @@ from foldline.app.pane.reader import Missing, Snapshot
 from foldline.app.pane.screens.base import LiveScreen, key
 from foldline.core.errors import FoldlineError
 from foldline.core.policy.wording import printable
-from foldline.core.state.commands import Action, Command
+from foldline.core.state.commands import Command, Verb
 from foldline.widgets.blocks import Blocks
 from foldline.widgets.chart import Chart
 from foldline.widgets.gauge import Gauge
@@ -109,7 +109,7 @@ class Dashboard(LiveScreen):
             self.notify("There are no blocks yet. Press f to fold.", timeout=3)
         return self.timeline.selected
 
-    async def _confirm_for_block(self, action: Action, block: Folded | None, text: str = "") -> None:
+    async def _confirm_for_block(self, action: Verb, block: Folded | None, text: str = "") -> None:
         await self.pane.confirm(Command(self._session, action, text, (block.block.id,) if block else ()))
 
     async def action_fold(self) -> None:

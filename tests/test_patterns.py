@@ -1,0 +1,52 @@
+"""`protectedFilePatterns`."""
+
+from fnmatch import fnmatchcase
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as some
+
+from foldline.core.policy.patterns import protects
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path", "protected"),
+    [
+        ("*.md", "/work/docs/plan.md", True),
+        ("docs", "/work/docs/deep/plan.md", True),
+        ("./docs/", "/work/docs/plan.md", True),
+        ("src/*.py", "/work/src/deep/main.py", True),
+        ("src/**/test/**/*.py", "/work/src/test/deep/main.py", True),
+        ("src\\*.py", "C:\\work\\src\\main.py", True),
+        ("app/[id]/page.tsx", "/work/app/[id]/page.tsx", True),
+        ("!notes.md", "/work/!notes.md", True),
+        ("#1.md", "#1.md", True),
+        ("[z-a].py", "/work/main.py", False),
+        ("docs", "/work/mydocs/plan.md", False),
+        ("*.md", "/work/plan.mdx", False),
+        ("", "/work/plan.md", False),
+    ],
+)
+def test_what_a_pattern_protects(pattern, path, protected):
+    assert protects((pattern,), path) is protected
+
+
+def protected_in_the_first_release(pattern, path):
+    glob, path = pattern.removeprefix("./").strip("/"), "/" + path.lstrip("/")
+    spellings = (glob, glob.replace("**/", ""), f"{glob}/*")
+    return any(fnmatchcase(path, f"/{glob}") or fnmatchcase(path, f"*/{glob}") for glob in spellings)
+
+
+def joined(pieces):
+    return some.lists(some.sampled_from(pieces), min_size=1, max_size=3).map("".join)
+
+
+@settings(derandomize=True, max_examples=1_500, deadline=None)
+@given(
+    some.lists(joined(["a", "b", "*", "**", "?", "[ab]", "[!a]", "[!/]", "!", "#"]), min_size=1, max_size=3).map(
+        "/".join
+    ),
+    some.lists(joined(["a", "b", "[", "!", "#"]), min_size=1, max_size=4).map("/".join),
+)
+def test_a_file_that_was_protected_still_is(pattern, path):
+    assert protects((pattern,), f"/{path}") or not protected_in_the_first_release(pattern, path)
