@@ -119,14 +119,32 @@ def first_request() -> Iterator[Figure]:
     yield Figure("First request to 8,000 steps, on top of OpenCode", ours - theirs, " ms", 1000, detail=detail)
 
 
-def command() -> Iterator[Figure]:
-    def round_trip(session: Session) -> None:
-        sent = commands.submit(commands.Command(session.id, "auto", "on"))
-        while not (current := commands.look_up(sent.id) or sent).finished and time.time() < sent.time + 10:
-            time.sleep(0.001)
-        if current.stage != "done":
-            raise FoldlineError(f"The engine left the command {current.stage}. {current.message}")
+def others_wait() -> Iterator[Figure]:
+    """A command starts the adoption, since for a prompt OpenCode itself would stall while it loads the session."""
+    with started() as opencode:
+        small, huge = opencode.session().work(5, SMALL), opencode.import_history(History(80_000, SMALL))
+        with patch.dict(os.environ, opencode.home.env):
+            adoption, times = commands.submit(commands.Command(huge.id, "auto", "status")), []
+            while not (commands.look_up(adoption.id) or adoption).finished:
+                times.append(milliseconds(round_trip, small, "status"))
+            steps = opencode.import_history(History(80_000, SMALL))
+            adoption, during = commands.submit(commands.Command(steps.id, "auto", "status")), []
+            while not (commands.look_up(adoption.id) or adoption).finished:
+                during += gaps(small, 5)
+    name = "While the engine adopts 80,000 steps, another session's"
+    yield Figure(f"{name} longest step gap", max(during), " ms", 250, detail=f"{len(during)} steps")
+    yield Figure(f"{name} slowest command", max(times), " ms", 250, detail=f"{len(times)} commands")
 
+
+def round_trip(session: Session, words: str = "on") -> None:
+    sent = commands.submit(commands.Command(session.id, "auto", words))
+    while not (current := commands.look_up(sent.id) or sent).finished and time.time() < sent.time + 10:
+        time.sleep(0.001)
+    if current.stage != "done":
+        raise FoldlineError(f"The engine left the command {current.stage}. {current.message}")
+
+
+def command() -> Iterator[Figure]:
     with started() as opencode:
         session, times = folded(opencode, LONG), []
         with patch.dict(os.environ, opencode.home.env):
@@ -184,7 +202,7 @@ def memory() -> Iterator[Figure]:
     yield Figure("Engine memory, late against early", sizes[-1] / sizes[1], "×", FLAT)
 
 
-PARTS = {part.__name__: part for part in (step_gap, own_share, first_request, command, status, memory)}
+PARTS = {part.__name__: part for part in (step_gap, own_share, first_request, others_wait, command, status, memory)}
 
 
 def main() -> int:
