@@ -22,13 +22,22 @@ _INSTALL_SECONDS = 900
 _WAY_OUT = "set FOLDLINE_OPENCODE to the path of an OpenCode 2 binary"
 
 
-def find() -> Path:
-    if chosen := USER_ENV.get("FOLDLINE_OPENCODE"):
+def chosen_version(version: str | None = None) -> str:
+    return version or USER_ENV.get("FOLDLINE_OPENCODE_VERSION") or VERSION
+
+
+def major(version: str | None = None) -> int:
+    return 1 if chosen_version(version).startswith("1.") else 2
+
+
+def find(version: str | None = None) -> Path:
+    """`FOLDLINE_OPENCODE` stands in for the version that the environment chooses, and for no other."""
+    version = chosen_version(version)
+    if version == chosen_version() and (chosen := USER_ENV.get("FOLDLINE_OPENCODE")):
         if not (found := shutil.which(chosen)):
             raise FoldlineError(f"FOLDLINE_OPENCODE is {chosen}, which is not a program. Correct it or unset it.")
         return Path(found).absolute()
-    version = USER_ENV.get("FOLDLINE_OPENCODE_VERSION") or VERSION
-    package = f"@opencode/cli-{_platform()}"
+    package = f"opencode-{_platform()}" if major(version) == 1 else f"@opencode/cli-{_platform()}"
     folder = _CACHE / f"opencode-{version}"
     if not folder.exists():
         _CACHE.mkdir(parents=True, exist_ok=True)

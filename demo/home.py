@@ -56,12 +56,14 @@ class Home:
         self.bridge_file.parent.mkdir(parents=True, exist_ok=True)
         self.update_config({"plugins": []})
 
+    def native_config(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """These keys of opencode.json, as this home's OpenCode is to be given them."""
+        return {**config, "plugins": [*config["plugins"], *_NO_DISCOVERY]} if "plugins" in config else {**config}
+
     def update_config(self, config: Mapping[str, Any]) -> None:
         """Sets top-level keys of opencode.json."""
-        if "plugins" in config:
-            config = {**config, "plugins": [*config["plugins"], *_NO_DISCOVERY]}
         current = json.loads(self.config_file.read_bytes()) if self.config_file.exists() else {}
-        self.config_file.write_text(json.dumps({**current, **config}, indent=2), "utf-8")
+        self.config_file.write_text(json.dumps(current | self.native_config(config), indent=2), "utf-8")
 
     def add_bridge(self) -> None:
         self.bridge_file.write_bytes(bridge.render(self.bridge_file))

@@ -17,7 +17,7 @@ from foldline.demo.faults import Failure
 from foldline.demo.loopback import Incoming, Loopback, Response
 from foldline.demo.prompt import Overflow, Refusal, Usage, check_legal
 from foldline.demo.reply import Reply
-from foldline.demo.request import Request, kind_of
+from foldline.demo.request import Request
 from foldline.demo.script import Script
 from foldline.demo.wire import Json, Wire
 
@@ -34,6 +34,8 @@ _THOUGHT = "The next step needs a tool."
 
 class ScriptedModel:
     """Each session has a cache of its own, so that no test's figures depend on another's."""
+
+    request_type = Request
 
     def __init__(self, models: Iterable[Model] = MODELS, keep_bodies: bool = True) -> None:
         self.models = {model.name: model for model in models}
@@ -97,7 +99,7 @@ class ScriptedModel:
         wire, model = route
         if (body := responses.resume(sent, incoming.memory)) is None:
             return Response(400, "application/json", json.dumps(responses.not_found(sent)))
-        request = _request(incoming, model, wire, body)
+        request = self._request(incoming, model, wire, body)
         script = self.script(request.session, incoming.headers.get("x-opencode-parent-session-id"))
         if request.kind != "title":
             request.faults = script.take_faults()
@@ -139,24 +141,23 @@ class ScriptedModel:
         calls = tuple(replace(call, id=call.id or f"call_{next(self._call_numbers)}") for call in reply.calls)
         return replace(reply, calls=calls)
 
-
-def _request(incoming: Incoming, model: Model, wire: Wire, body: Json) -> Request:
-    prompt = wire.parse(body)
-    return Request(
-        session=incoming.headers.get("x-opencode-session-id", ""),
-        model=model,
-        kind=kind_of(prompt),
-        ask=prompt.ask,
-        raw=incoming.body,
-        headers=incoming.headers,
-        prompt=prompt,
-        digests=array("q", prompt.digests),
-        lasting=prompt.lasting,
-        arrived=incoming.arrived,
-        max_tokens=wire.max_tokens(body),
-        websocket=incoming.memory is not None,
-        continued=bool(body.get("previous_response_id")),
-    )
+    def _request(self, incoming: Incoming, model: Model, wire: Wire, body: Json) -> Request:
+        prompt = wire.parse(body)
+        return self.request_type(
+            session=incoming.headers.get("x-opencode-session-id", ""),
+            model=model,
+            kind=self.request_type.kind_of(prompt),
+            ask=prompt.ask,
+            raw=incoming.body,
+            headers=incoming.headers,
+            prompt=prompt,
+            digests=array("q", prompt.digests),
+            lasting=prompt.lasting,
+            arrived=incoming.arrived,
+            max_tokens=wire.max_tokens(body),
+            websocket=incoming.memory is not None,
+            continued=bool(body.get("previous_response_id")),
+        )
 
 
 def _admit(wire: Wire, request: Request, body: Json, cache: set[int]) -> Failure | None:

@@ -31,13 +31,6 @@ def summary_of(topic: str) -> str:
     return f"Summary of «{topic}»: the files were read, and nothing is left open."
 
 
-def kind_of(prompt: Prompt) -> Kind:
-    last = prompt.parts[-1] if prompt.messages and prompt.messages[-1].role == "user" else None
-    if prompt.compacts or (last and last.kind == "text" and last.text.startswith(_NATIVE_SUMMARY)):
-        return "summary"
-    return "step" if prompt.tools else "title"
-
-
 @dataclass(eq=False)
 class Request:
     session: str
@@ -61,6 +54,13 @@ class Request:
     reply: Reply | None = field(default=None, repr=False)
     called: bool = field(default=False, repr=False)  # whether the reply calls a tool
     cost: float = field(default=0, repr=False)  # dollars, with the answer
+
+    @staticmethod
+    def kind_of(prompt: Prompt) -> Kind:
+        last = prompt.parts[-1] if prompt.messages and prompt.messages[-1].role == "user" else None
+        if prompt.compacts or (last and last.kind == "text" and last.text.startswith(_NATIVE_SUMMARY)):
+            return "summary"
+        return "step" if prompt.tools else "title"
 
     def extends(self, previous: "Request") -> bool:
         """Whether this repeats all of `previous`, less a request of Foldline's at its end."""

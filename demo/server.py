@@ -20,6 +20,7 @@ from foldline.core.errors import FoldlineError
 from foldline.demo import binary
 from foldline.demo.home import Home
 from foldline.demo.loopback import HOST
+from foldline.demo.project import Project
 from foldline.demo.reply import PATIENCE
 
 T = TypeVar("T")
@@ -29,6 +30,10 @@ _GRACE = 5
 
 class ApiError(FoldlineError):
     """OpenCode refused a call."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 def until(condition: Callable[[], T | None], what: str = "the condition", timeout: float = 30) -> T:
@@ -42,8 +47,9 @@ def until(condition: Callable[[], T | None], what: str = "the condition", timeou
 
 
 class Server:
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, version: str | None = None) -> None:
         self.home = home
+        self.version = binary.chosen_version(version)
         self.password = secrets.token_hex(16)
         self.output = home.root / f"opencode-{secrets.token_hex(4)}.log"
         self.timeout: float = PATIENCE
@@ -70,17 +76,24 @@ class Server:
         return found
 
     def start(self) -> None:
+        self._process = self._spawn()
+        self.port = until(self._announced_port, "OpenCode to start", PATIENCE)
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        # With --stdio it ends when its input closes, so even if we are killed.
+        return self._serve(["--stdio", "--port", "0"], {"OPENCODE_PASSWORD": self.password})
+
+    def _serve(self, options: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
         with self.output.open("wb") as output:
-            self._process = subprocess.Popen(
-                [binary.find(), "serve", "--stdio", "--hostname", HOST, "--port", "0"],
-                env={**self.home.env, "OPENCODE_PASSWORD": self.password},
+            return subprocess.Popen(
+                [binary.find(self.version), "serve", "--hostname", HOST, *options],
+                env=self.home.env | env,
                 cwd=self.home.root,
-                stdin=subprocess.PIPE,  # it ends when this closes, so even if we are killed
+                stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
             )
-        self.port = until(self._announced_port, "OpenCode to start", PATIENCE)
 
     def _announced_port(self) -> int | None:
         printed = self.output.read_text("utf-8", "replace")
@@ -121,17 +134,23 @@ class Server:
         self.stop()
         self.start()
 
-    def api(self, method: str, path: str, body: object = None) -> Any:
-        """Calls `/api/PATH`, and returns the answer's `data`."""
+    def api(self, method: str, path: str, body: object = None, project: Project | None = None) -> Any:
+        """Calls `/api/PATH`, and returns the answer's `data`. OpenCode 2 need not be told a session's project."""
+        answer = self._call(method, f"/api/{path}", body)
+        return answer.get("data", answer) if isinstance(answer, dict) else answer
+
+    @property
+    def _headers(self) -> dict[str, str]:
         credentials = base64.b64encode(f"opencode:{self.password}".encode()).decode()
-        headers = {"authorization": f"Basic {credentials}", "content-type": "application/json"}
+        return {"authorization": f"Basic {credentials}", "content-type": "application/json"}
+
+    def _call(self, method: str, path: str, body: object) -> Any:
         if not self._process:
             raise ApiError(f"OpenCode is not running, so {method} {path} cannot be sent. Start it first.")
         with closing(HTTPConnection(HOST, self.port, timeout=self.timeout)) as connection:
-            connection.request(method, f"/api/{path}", None if body is None else json.dumps(body).encode(), headers)
+            connection.request(method, path, None if body is None else json.dumps(body).encode(), self._headers)
             response = connection.getresponse()
             answer = response.read()
-        if response.status >= 400:
-            raise ApiError(f"OpenCode answered {method} {path} with {response.status}: {answer[:500].decode()}")
-        parsed = json.loads(answer or "null")
-        return parsed.get("data", parsed) if isinstance(parsed, dict) else parsed
+        if (status := response.status) >= 400:
+            raise ApiError(f"OpenCode answered {method} {path} with {status}: {answer[:500].decode()}", status)
+        return json.loads(answer or "null")

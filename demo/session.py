@@ -87,7 +87,7 @@ class Session:
         self.queue(self.delegation(script, agent)).prompt("Have a subagent read the files.")
         if not script.log:
             raise FoldlineError(f"The subagent never started: {self.requests[-1].last_text}")
-        return self._sibling(script.log[0].session)
+        return self.sibling(script.log[0].session)
 
     def prompt(self, text: str, wait: bool = True, files: Iterable[Path] = ()) -> Self:
         attached = [{"uri": path.as_uri()} for path in files]
@@ -107,7 +107,7 @@ class Session:
         return caused[0]
 
     def wait(self) -> Self:
-        self.server.api("POST", f"experimental/session/{self.id}/wait")
+        self._api("POST", f"experimental/session/{self.id}/wait")
         return self
 
     def interrupt(self) -> Self:
@@ -128,7 +128,7 @@ class Session:
         return self.script.log[-1]
 
     def fork(self, before: str | None = None) -> "Session":
-        fork = self._sibling((self._post("fork", before=before) if before else self._post("fork"))["id"])
+        fork = self.sibling((self._post("fork", before=before) if before else self._post("fork"))["id"])
         fork.script.cache.update(self.script.cache)
         return fork
 
@@ -138,7 +138,7 @@ class Session:
         return self
 
     def redo(self) -> Self:
-        self.server.api("DELETE", f"session/{self.id}/revert")
+        self._api("DELETE", f"session/{self.id}/revert")
         return self
 
     def switch_model(self, name: str) -> Self:
@@ -150,11 +150,11 @@ class Session:
         return self
 
     def delete(self) -> None:
-        self.server.api("DELETE", f"session/{self.id}")
+        self._api("DELETE", f"session/{self.id}")
 
     def via(self, server: Server) -> "Session":
         """This session, through another OpenCode process."""
-        return Session(server, self.model, self.project, self.id)
+        return type(self)(server, self.model, self.project, self.id)
 
     # What the user does with Foldline
 
@@ -218,17 +218,17 @@ class Session:
     # What OpenCode holds
 
     def info(self) -> Any:
-        return self.server.api("GET", f"session/{self.id}")
+        return self._api("GET", f"session/{self.id}")
 
     def export(self) -> Any:
-        return self.server.api("GET", f"experimental/session/{self.id}/export")
+        return self._api("GET", f"experimental/session/{self.id}/export")
 
     def messages(self, kind: str | None = None) -> list[dict[str, Any]]:
         """The stored messages, or those of one type, oldest first."""
         return [message for message in self.export()["messages"] if kind in (None, message["type"])]
 
     def inbox(self) -> Any:
-        return self.server.api("GET", f"session/{self.id}/inbox")
+        return self._api("GET", f"session/{self.id}/inbox")
 
     def has_waiting(self, words: str) -> bool:
         """Whether input with these words has arrived, and is not yet delivered."""
@@ -255,11 +255,14 @@ class Session:
     def errors(self) -> list[str]:
         return [message["error"]["message"] for message in self.messages("idle") if "error" in message]
 
-    def _post(self, action: str, /, **body: object) -> Any:
-        return self.server.api("POST", f"session/{self.id}/{action}", body)
+    def _api(self, method: str, path: str, body: object = None) -> Any:
+        return self.server.api(method, path, body, self.project)
 
-    def _sibling(self, session_id: str) -> "Session":
-        return Session(self.server, self.model, self.project, session_id)
+    def _post(self, action: str, /, **body: object) -> Any:
+        return self._api("POST", f"session/{self.id}/{action}", body)
+
+    def sibling(self, session_id: str) -> Self:
+        return type(self)(self.server, self.model, self.project, session_id)
 
     def _logged(self, kind: Kind) -> list[Request]:
         return [request for request in self.script.log if request.kind == kind]

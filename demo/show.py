@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from foldline.demo import binary
 from foldline.demo.catalog import Model, Prices
-from foldline.demo.opencode import OpenCode, throwaway
+from foldline.demo.opencode import OpenCode
 from foldline.demo.story import CHAPTERS, TITLE, Chapter, Story
 
 MODEL = Model("demo/scripted", context=64_000, prices=Prices(write=3.75), api="anthropic")
@@ -42,7 +43,8 @@ class Show:
 
 @contextmanager
 def staged(pace: float = PACE) -> Iterator[Show]:
-    with throwaway(models=[MODEL], keep_bodies=False) as opencode:
+    version = None if binary.major() == 2 else binary.VERSION  # the demo speaks only OpenCode 2's API
+    with OpenCode.throwaway(version=version, models=[MODEL], keep_bodies=False) as opencode:
         show = Show(opencode, pace)
         try:
             yield show

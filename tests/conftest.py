@@ -3,13 +3,21 @@ from contextlib import ExitStack
 
 import pytest
 
+from foldline.demo import binary
 from foldline.demo.catalog import MODELS
 from foldline.demo.home import isolation
-from foldline.demo.opencode import throwaway
 from foldline.demo.provider import ScriptedModel
 from foldline.demo.wires import every_wire
+from tests.harness.opencode import throwaway
 
 VOCABULARY_HOST = "openaipublic"
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker in item.iter_markers("only_on"):
+            [major], reason = marker.args, marker.kwargs["reason"]
+            item.add_marker(pytest.mark.skipif(binary.major() != major, reason=f"Only on OpenCode {major}: {reason}"))
 
 
 def _check_no_download(model):
@@ -48,8 +56,7 @@ def opencode(_shared_opencode):
     shared = _shared_opencode
     shared.project = shared.home.project()
     yield shared
-    for session in shared.api("GET", "session/active"):
-        shared.api("POST", f"session/{session}/interrupt")
+    shared.interrupt_all()
     shared.model.scripts.clear()
 
 

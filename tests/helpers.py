@@ -22,8 +22,7 @@ def finished(session):
 
 def shown(session):
     """What Foldline has put on OpenCode's screen, oldest first."""
-    notes = [*session.messages("synthetic"), *(item["payload"] for item in session.inbox())]
-    return [note["description"] for note in notes if note.get("description")]
+    return session.notices
 
 
 def told(session, words):

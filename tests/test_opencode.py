@@ -1,15 +1,23 @@
 """Living with what OpenCode itself does to a session."""
 
 import json
+import subprocess
+import sys
 from collections import deque
+from pathlib import Path
 
+import psutil
 import pytest
 from helpers import PNG, folded, slash, told, topics
 
 from foldline.core.policy.transcript import STUB
+from foldline.demo import binary
+from foldline.demo.faults import Failure
+from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.script import Script
 from foldline.demo.server import until
+from tests.harness.opencode import throwaway
 
 
 def test_undo_drops_the_blocks_made_after_it_and_redo_brings_them_back(opencode):
@@ -84,7 +92,8 @@ def test_compact_fits_even_after_a_switch_to_a_smaller_model(opencode):
 
 
 def test_blocks_outlive_native_auto_compaction_and_the_session_says_what_to_change(opencode):
-    opencode.project.write("opencode.json", '{"compaction": {"auto": true, "buffer": 30000}}')
+    config = opencode.home.native_config({"compaction": {"auto": True, "buffer": 30_000}})
+    opencode.project.write("opencode.json", json.dumps(config))
     session = folded(opencode, "parser", model="mock/60k").work(24, output_chars=200, text_chars=6000)
 
     assert any(row["reason"] == "auto" for row in session.messages("compaction"))
@@ -94,6 +103,7 @@ def test_blocks_outlive_native_auto_compaction_and_the_session_says_what_to_chan
     assert not session.script.queue
 
 
+@pytest.mark.only_on(2, reason="1.x has no side requests")
 def test_a_side_request_carries_the_blocks(opencode):
     session = folded(opencode, "parser").work(1)
     request = session.generate("What is left?")
@@ -198,6 +208,125 @@ def test_a_subagent_that_is_asked_to_fold_in_its_last_step_still_answers_its_par
     parent.script.subagents.append(script)
     parent.queue(call("subagent", agent="explore", description="Read", prompt="Read.")).prompt("Go.", wait=False)
     with gate:
-        opencode.api("POST", f"session/{script.log[0].session}/command", {"name": "compress", "text": "manage"})
+        parent.sibling(script.log[0].session).command("compress", "manage", wait=False)
 
     assert "The answer is 42." in parent.wait().requests[-1].outputs[-1]
+
+
+# The same harness drives both versions. These tests run it on each, without Foldline.
+
+WAKER = """
+export default {
+  id: "waker",
+  async server({ client }) {
+    const post = (url, body) => client._client.request({ method: "POST", url, body })
+    return {
+      config: async (config) => void (config.command = { wake: { template: "" } }),
+      "command.execute.before": async ({ sessionID }) => {
+        const notice = { type: "text", text: "Stored.", ignored: true, metadata: { foldline: {} } }
+        await post(`/session/${sessionID}/message`, { noReply: true, parts: [notice] })
+        await post("/tui/show-toast", { message: "Toasted.", variant: "info" })
+        await post(`/session/${sessionID}/prompt_async`, { parts: [{ type: "text", text: "Wake.", synthetic: true }] })
+        throw new Error("Answered.")
+      },
+    }
+  },
+}
+"""
+
+
+@pytest.fixture(scope="module", params=[1, 2], ids="opencode{}".format)
+def _plain(request):
+    version = None if binary.major() == request.param else {1: "1.19.5", 2: binary.VERSION}[request.param]
+    with throwaway(version=version, bridge=False, config={"compaction": {"auto": False}}) as opencode:
+        assert opencode.major == request.param
+        yield opencode
+
+
+@pytest.fixture
+def plain(_plain):
+    _plain.project = _plain.home.project()
+    return _plain
+
+
+def test_plain_tools_and_messages_have_the_same_names(plain):
+    steps = call("write", path="a.txt", content="written"), call("shell", command="cat a.txt")
+    session = plain.session().queue(*steps).work(1, prompt="Go.")
+    last = session.requests[-1]
+
+    assert [sent.name for sent in last.calls] == ["write", "shell", "read"]
+    assert json.loads(last.calls[0].text) == {"path": "a.txt", "content": "written"}
+    assert {"shell", "subagent"} <= set(last.tools)
+    assert ("written" in last.outputs[1], last.markers) == (True, plain.project.markers)
+    assert [message["type"] for message in session.messages()] == ["user", *["assistant"] * 4, "idle"]
+    assert session.messages("user")[0]["id"] == session.last_prompt
+    assert (session.last_reply, session.outcomes, session.notices) == ("Done.", ["succeeded"], [])
+
+
+def test_plain_turns_are_steered_queued_interrupted_and_failed(plain):
+    gate, stop = Gate(), Gate()
+    session = plain.session().queue(Reply(calls=(plain.project.read(),), before=gate)).prompt("Start.", wait=False)
+    with gate:
+        session.queue_prompt("Queued.").prompt("Steered.", wait=False)
+        assert session.has_waiting("Queued.")
+        assert session.has_waiting("Steered.")
+    assert [request.last_text for request in session.wait().requests] == ["Start.", "Steered.", "Queued."]
+
+    session.queue(Reply("Late.", before=stop)).prompt("Again.", wait=False)
+    with stop:
+        session.interrupt()
+    session.fail(Failure('{"error": {"message": "No credit."}}')).prompt("Once more.")
+    assert (session.outcomes[-2:], session.errors) == (["interrupted", "failed"], ["No credit."])
+
+
+def test_plain_compactions_and_exports_carry_over(plain, tmp_path):
+    session = plain.session().work(2).work(1).compact()
+    [compaction] = session.messages("compaction")
+    assert (compaction["status"], compaction["reason"]) == ("completed", "manual")
+    assert (len(session.native_summaries), len(session.messages("assistant"))) == (1, 5)
+
+    (tmp_path / "export.json").write_text(json.dumps(session.export()))
+    session.delete()
+    assert "NATIVE-SUMMARY" in plain.import_file(tmp_path / "export.json", new_ids=True).next_request().text
+
+
+def test_plain_imports_of_opencode_2_reach_the_model(plain):
+    assert len(plain.import_history(History(120)).next_request().markers) == 120
+    stored = plain.import_file(Path(__file__).parent / "formats" / "1" / "session.json")
+    assert "parser" in stored.next_request().text
+
+
+def test_plain_forks_and_subagents_keep_their_model(plain):
+    session = plain.session("mock/60k", agent="plan").work(1)
+    child = session.delegate([*plain.project.steps(1), Reply("The answer.")])
+
+    assert session.fork().next_request().model.name == child.requests[-1].model.name == "mock/60k"
+    assert (child.last_reply, child.info()["parentID"]) == ("The answer.", session.id)
+
+
+def test_plain_waits_cover_a_turn_that_a_plugin_starts(plain):
+    if plain.major == 2:
+        pytest.skip("OpenCode 2 has a call of its own that waits")
+    plain.project.write(".opencode/plugins/waker.js", WAKER)
+    session = plain.session().prompt("Hello.").queue(Reply("Awake.", delay=0.5)).command("wake")
+
+    assert (session.last_reply, session.notices) == ("Awake.", ["Stored.", "Toasted."])
+    assert (session.outcomes, len(session.messages("user"))) == (["succeeded"] * 2, 1)
+
+
+def test_plain_servers_end_with_a_parent_that_is_killed(plain, tmp_path):
+    code = (
+        "import os, pathlib, sys; from tests.harness.opencode import throwaway\n"
+        "with throwaway(pathlib.Path(sys.argv[1]), version=sys.argv[2], bridge=False) as opencode:\n"
+        "    print(opencode.process.pid, flush=True); os._exit(0)"
+    )
+    command = [sys.executable, "-c", code, tmp_path, plain.version]
+    pid = int(subprocess.check_output(command, cwd=Path(__file__).parents[1], env=binary.USER_ENV))
+
+    def ended():
+        try:
+            return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    until(ended, "the server to end")

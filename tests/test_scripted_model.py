@@ -13,12 +13,12 @@ import pytest
 
 from foldline.demo import anthropic, tokens
 from foldline.demo.history import IMPORT_LIMIT, History
-from foldline.demo.opencode import throwaway
 from foldline.demo.prompt import Ask
 from foldline.demo.provider import ScriptedModel
 from foldline.demo.reply import Gate, Reply
 from foldline.demo.script import ignore
 from foldline.demo.server import until
+from tests.harness.opencode import throwaway
 
 OPUS, SONNET = "anthropic/claude-opus-5-5", "anthropic/claude-sonnet-4-5"
 
