@@ -12,7 +12,7 @@ import pytest
 from foldline.core.disk import paths
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.host.opencode2.config import auto_compaction_layer
+from foldline.core.host.config import auto_compaction_layer
 from foldline.core.setup.install import plan_global, plan_project
 from foldline.core.setup.uninstall import plan_uninstall
 from foldline.demo import binary

@@ -4,8 +4,8 @@ from urllib.parse import urlencode
 import pytest
 
 from foldline.core.disk import paths
-from foldline.core.host.opencode2 import config as opencode_config
-from foldline.core.host.opencode2.config import ConfiguredModel, configured_model
+from foldline.core.host import config as opencode_config
+from foldline.core.host.config import ConfiguredModel, configured_model
 
 
 def write(path, text):

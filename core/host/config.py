@@ -1,23 +1,158 @@
-"""OpenCode's own configuration, which can be read and changed before it has any store."""
+"""OpenCode's own configuration, read in OpenCode's order. It can hold API keys, so only chosen values leave here."""
 
-from foldline.core.host.opencode2.config import (
-    FILE_NAMES,
-    Layer,
-    auto_compaction_layer,
-    config_dirs,
-    global_dir,
-    layers,
-    layers_in,
-    project_config_disabled,
-)
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
-__all__ = [
-    "FILE_NAMES",
-    "Layer",
-    "auto_compaction_layer",
-    "config_dirs",
-    "global_dir",
-    "layers",
-    "layers_in",
-    "project_config_disabled",
-]
+from foldline.core.disk import jsonc, paths
+
+FILE_NAMES = ("opencode.json", "opencode.jsonc")
+INLINE = Path("$OPENCODE_CONFIG_CONTENT")
+
+
+@dataclass(frozen=True, slots=True)
+class Layer:
+    """One config file. OpenCode skips a file that has a `problem`, so it then has no values."""
+
+    path: Path
+    text: str = field(repr=False)
+    values: dict[str, Any] = field(repr=False)
+    problem: str | None = None
+
+    @property
+    def auto_compaction(self) -> bool | None:
+        auto = _dig(self.values, "compaction", "auto")
+        return auto if isinstance(auto, bool) else None
+
+    @property
+    def plugins(self) -> list[tuple[str, str]]:
+        """Each listed plugin with its `file:line`. A leading `-` switches a plugin off."""
+        listed = [(key, self.values[key]) for key in ("plugin", "plugins") if isinstance(self.values.get(key), list)]
+        return [
+            (name, self.place(key, index))
+            for key, entries in listed
+            for index, entry in enumerate(entries)
+            if (name := _plugin_name(entry))
+        ]
+
+    def place(self, *keys: str | int) -> str:
+        return f"{self.path}:{jsonc.line_of(self.text, *keys)}"
+
+
+@dataclass(frozen=True, slots=True)
+class ConfiguredModel:
+    """Limits in tokens and prices in dollars per million tokens; None where the config is silent."""
+
+    context_limit: int | None = None
+    input_limit: int | None = None
+    output_limit: int | None = None
+    input_price: float | None = None
+    output_price: float | None = None
+    cache_read_price: float | None = None
+    cache_write_price: float | None = None
+
+
+def global_dir() -> Path:
+    """`$OPENCODE_CONFIG_DIR` takes the place of the usual directory; it is not a further layer."""
+    return Path(os.environ.get("OPENCODE_CONFIG_DIR") or paths.config_dir()).absolute()
+
+
+def project_config_disabled() -> bool:
+    """Whether this process is to leave a project's own configuration unread, as in a clone that is not trusted."""
+    disabled = os.environ.get("OPENCODE_CONFIG_PROJECT_DISABLE", os.environ.get("OPENCODE_DISABLE_PROJECT_CONFIG", ""))
+    return disabled.lower() in ("1", "true")
+
+
+def config_dirs(directory: Path) -> list[Path]:
+    """The directories whose `plugins` folder OpenCode loads, in its order."""
+    return [global_dir(), *(folder / ".opencode" for folder in _project_folders(directory)), _managed_dir()]
+
+
+def layers(directory: Path) -> list[Layer]:
+    """The config that applies in `directory`, the weakest first."""
+    folders = _project_folders(directory)
+    explicit, inline = os.environ.get("OPENCODE_CONFIG"), os.environ.get(INLINE.name[1:])
+    return [
+        *layers_in(global_dir()),
+        *(_read(Path(explicit).absolute()) if explicit else ()),
+        *layers_in(*folders, *(folder / ".opencode" for folder in folders)),
+        *([_parse(INLINE, os.fsencode(inline))] if inline else ()),
+        *layers_in(_managed_dir()),
+    ]
+
+
+def layers_in(*folders: Path) -> list[Layer]:
+    return [layer for folder in folders for name in FILE_NAMES for layer in _read(folder / name)]
+
+
+def auto_compaction_layer(directory: Path) -> Layer | None:
+    """The layer that has the last word on `compaction.auto`. With none, native auto-compaction is on."""
+    return next((layer for layer in reversed(layers(directory)) if layer.auto_compaction is not None), None)
+
+
+def configured_model(directory: Path, provider_id: str, model_id: str) -> ConfiguredModel | None:
+    """What the user's config says of a model's limits and prices, if it says anything."""
+    found: dict[str, Any] = {}
+    for layer in layers(directory):
+        for section in ("provider", "providers"):  # OpenCode 2 reads the 1.x spellings too
+            model = _dig(layer.values, section, provider_id, "models", model_id)
+            cost = _dig(model, "cost")
+            cost = cost[0] if isinstance(cost, list) and cost else cost
+            limits = {f"{kind}_limit": _dig(model, "limit", kind) for kind in ("context", "input", "output")}
+            prices = {f"{kind}_price": _dig(cost, kind) for kind in ("input", "output", "cache_read", "cache_write")}
+            cache = {f"cache_{kind}_price": _dig(cost, "cache", kind) for kind in ("read", "write")}
+            found |= {name: int(value) or None for name, value in _amounts(limits)}
+            found |= {name: float(value) for name, value in (*_amounts(prices), *_amounts(cache))}
+    return ConfiguredModel(**found) if found else None
+
+
+def _amounts(values: dict[str, Any]) -> Iterator[tuple[str, float]]:
+    return ((name, value) for name, value in values.items() if type(value) in (int, float) and 0 <= value < 2**53)
+
+
+def _dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _plugin_name(entry: object) -> str | None:
+    match entry:
+        case str(name) | [str(name), *_] | {"package": str(name)}:
+            return name
+    return None
+
+
+def _project_folders(directory: Path) -> list[Path]:
+    """From the root of the file system down: OpenCode does not stop at the top of a repository."""
+    if project_config_disabled():
+        return []
+    directory = directory.absolute()
+    return [folder for folder in (*reversed(directory.parents), directory) if folder != global_dir()]
+
+
+def _managed_dir() -> Path:
+    system = {"darwin": "/Library/Application Support", "win32": os.environ.get("PROGRAMDATA", "C:\\ProgramData")}
+    return Path(system.get(sys.platform, "/etc"), "opencode")
+
+
+def _read(path: Path) -> list[Layer]:
+    try:
+        return [_parse(path, path.read_bytes())]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        return [Layer(path, "", {}, f"{path}: cannot be read ({error.strerror}). Check its permissions.")]
+
+
+@lru_cache(maxsize=32)
+def _parse(path: Path, data: bytes) -> Layer:
+    try:
+        text = jsonc.decode(path, data)
+        return Layer(path, text, jsonc.parse(path, text))
+    except jsonc.BrokenFile as error:
+        return Layer(path, "", {}, str(error))

@@ -13,7 +13,7 @@ from foldline.core.host import bridge
 from foldline.core.host.api import Action
 from foldline.core.host.checkpoint import Checkpoint, new_id
 from foldline.core.host.opencode2 import notes
-from foldline.core.host.opencode2.config import ConfiguredModel, configured_model
+from foldline.core.host.config import ConfiguredModel, configured_model
 from foldline.core.host.opencode2.decode import OWN_COMPACTION
 from foldline.core.host.opencode2.store import Store
 from foldline.core.host.passages import Message, Passage
