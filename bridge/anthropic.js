@@ -22,17 +22,22 @@ export function positionsOf(messages, { anchors, edge, spare }) {
   return positions
 }
 
-/** With AWS credentials, a change to the body would void the request's signature. @param {Request} request */
-export const isSigned = (request) => Boolean(request.headers.get("authorization")?.startsWith("AWS4-"))
+/** With AWS credentials, a change to the body would void the request's signature. @param {Headers} headers */
+export const isSigned = (headers) => Boolean(headers.get("authorization")?.startsWith("AWS4-"))
 
-/** @param {Request} request  @param {Positions} positions */
-export async function rewrite(request, { anchors, cleared, spare }) {
+/** Where the bridge cannot write into a body, the engine must prune with stubs. @param {Hub} host  @param {string} session */
+export async function cannotRewrite(host, session) {
+  const state = host.state(session)
+  if (!state.signed || state.positions?.cleared) state.signed = Boolean(await host.tell("signed", session))
+}
+
+/** Gives the new body, and changes `headers` to match. @param {string} text  @param {Headers} headers  @param {Positions} positions */
+export function rewrite(text, headers, { anchors, cleared, spare }) {
   /** @type {any} */
-  const body = JSON.parse(await request.clone().text())
+  const body = JSON.parse(text)
   /** @type {any[]} */
   const blocks = body.messages.flatMap((/** @type {any} */ message) => (Array.isArray(message.content) ? message.content : []))
   const results = blocks.filter((block) => block.type === "tool_result")
-  const headers = new Headers(request.headers)
   headers.delete("content-length")
   mark(body, blocks, anchors.flatMap((index) => results[index] ?? []))
   if (cleared) {
@@ -40,7 +45,7 @@ export async function rewrite(request, { anchors, cleared, spare }) {
     const betas = (headers.get("anthropic-beta") ?? "").split(",").map((beta) => beta.trim())
     headers.set("anthropic-beta", [...new Set([...betas, BETA])].filter(Boolean).join(","))
   }
-  return new Request(request, { headers, body: JSON.stringify(body) })
+  return JSON.stringify(body)
 }
 
 /** Marks the block before each step's first result. @param {any} body  @param {any[]} blocks  @param {any[]} results */

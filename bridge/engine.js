@@ -35,7 +35,8 @@ export class Engine {
 
   start() {
     if (this.child || this.stopped || performance.now() < this.restUntil) return
-    const env = { ...process.env, OPENCODE_DB: storeName(this.hello().channel) }
+    const { channel, major } = this.hello()
+    const env = { ...process.env, OPENCODE_DB: storeName(channel), FOLDLINE_OPENCODE_MAJOR: `${major}` }
     // -E and -P keep the project's own Python files and variables out of the engine.
     const child = spawn(INSTALL.python, ["-E", "-P", "-m", "foldline.core.engine"], {
       stdio: ["pipe", "pipe", "ignore"],

@@ -7,10 +7,13 @@ const REMEMBERED = 256
 /** Drops the oldest. @param {Map<string, unknown> | Set<string>} items */
 const bound = (items) => items.size > REMEMBERED && items.delete(items.keys().next().value ?? "")
 
+/** A hook that throws fails the user's turn. @template {unknown[]} T  @param {(...given: T) => Promise<unknown>} hook */
+export const safely = (hook) => async (/** @type {T} */ ...given) => void (await hook(...given).catch(() => {}))
+
 export class Host {
-  /** @param {Context} ctx */
-  constructor(ctx) {
-    this.ctx = ctx // any project's will do: the session API is the process's
+  /** @param {Calls} calls */
+  constructor(calls) {
+    this.calls = calls // any project's will do
     /** @type {Record<string, boolean>} */
     this.bridges = {}
     /** @type {Set<string>} */
@@ -19,15 +22,15 @@ export class Host {
     this.sessions = new Map()
     /** @type {Set<string>} */
     this.events = new Set()
-    const own = { build: INSTALL.build, bridges: this.bridges, host: process.pid, version: ctx.app.version, channel: ctx.app.channel }
+    const own = { build: INSTALL.build, bridges: this.bridges, host: process.pid, major: calls.major, channel: calls.channel }
     this.engine = new Engine(
-      () => ({ ...own, directories: [...this.directories] }),
+      () => ({ ...own, version: this.calls.version, directories: [...this.directories] }),
       (actions) => this.act(actions),
     )
   }
 
-  /** OpenCode sets a plugin up once per project, and again whenever it is reloaded. @param {Context} ctx */
-  static join(ctx) {
+  /** OpenCode sets a plugin up once per project, and again whenever it is reloaded. @param {Calls} calls  @param {string} directory */
+  static join(calls, directory) {
     /** @type {Map<string, Host>} */
     const hosts = (/** @type {any} */ (globalThis)[Symbol.for("foldline.hosts")] ??= new Map())
     const key = `${INSTALL.build} ${INSTALL.python}`
@@ -35,11 +38,11 @@ export class Host {
       if (name !== key) other.leave(INSTALL.path)
       if (other.engine.stopped) hosts.delete(name)
     }
-    const host = hosts.get(key) ?? new Host(ctx)
+    const host = hosts.get(key) ?? new Host(calls)
     hosts.set(key, host)
-    host.ctx = ctx
+    host.calls = calls
     host.bridges[INSTALL.path] = INSTALL.project
-    host.directories.add(ctx.location.directory)
+    host.directories.add(directory)
     if (host.engine.child) host.engine.greet()
     else host.engine.start()
     return host
@@ -77,24 +80,12 @@ export class Host {
   /** @param {Action[]} actions */
   async act(actions = []) {
     for (const { call, input } of actions) {
-      const state = this.state(input.sessionID)
-      if (call === "remember") {
-        await this.remember(input.sessionID, input.foldline).catch(() => {})
-        void this.tell("stored", input.sessionID)
-        continue
-      }
-      if (call === "compact" && input.id) state.committing = true
-      await this.ctx.session[call](input).catch((error) => {
+      await this.calls.make(this, call, input).catch((error) => {
         // A command is waiting for the turn that this would have started.
         if (call === "synthetic" && input.resume) void this.tell("ended", input.sessionID, { outcome: "failed", error: `${error}` })
       })
+      if (call === "remember") void this.tell("stored", input.sessionID)
     }
-  }
-
-  /** An update replaces all of the metadata, which other plugins use too. @param {string} sessionID  @param {any} foldline */
-  async remember(sessionID, foldline) {
-    const { metadata } = await this.ctx.session.get({ sessionID })
-    await this.ctx.session.update({ sessionID, metadata: { ...metadata, foldline } })
   }
 
   /** @param {string} type  @param {string} session */

@@ -5,9 +5,22 @@ export const isNotice = (message) =>
   message.role === "user" && message.content.length === 1 && message.content[0].text === TEXT.notice
 
 /** The message that holds Foldline's checkpoint. Only reminders can come before it. @param {Message[]} messages */
-export function holderIn(messages) {
+function holderIn(messages) {
   const first = messages.find((message) => message.role === "assistant" || message.metadata?.foldline?.messages)
   return first?.role === "user" ? first : undefined
+}
+
+/** @param {Message[]} messages  @returns {Checkpoint | undefined} */
+export const checkpointIn = (messages) => holderIn(messages)?.metadata.foldline
+
+/** @param {Message[]} messages  @param {string} model  @param {Partial<Shape>} shape */
+export const shaped = (messages, model, shape) => edit(arrange(messages, model, shape), shape.edits ?? {})
+
+/** Foldline's part of a checkpoint, with the messages that stand for it. @param {Stored} stored  @param {Message[]} messages */
+export function withMessages({ metadata }, messages) {
+  // After a checkpoint the system prompt has the current instructions, so the updates to them can go.
+  const lasting = messages.filter(({ role, content }) => role !== "system" || content[0]?.type !== "text")
+  return { ...metadata.foldline, messages: JSON.parse(JSON.stringify(lasting)) }
 }
 
 const PROVIDER_CHECKPOINT = "provider-checkpoint"
@@ -19,7 +32,7 @@ export const isProviderCheckpoint = (part) => part.type === "compaction"
  * The checkpoint's own messages in its place, less Foldline's notices, with the shape's drops and inserts.
  * @param {Message[]} messages  @param {string} model  @param {Partial<Shape>} shape
  */
-export function arrange(messages, model, { drop = [], insert = {} }) {
+function arrange(messages, model, { drop = [], insert = {} }) {
   const holder = holderIn(messages)
   /** @type {Checkpoint | undefined} */
   const checkpoint = holder?.metadata.foldline
@@ -69,7 +82,7 @@ export function extend(shape, { revision, edits }) {
  * In place: OpenCode builds its messages anew for each request, and would validate a copy all over again.
  * @param {Message[]} messages  @param {Edits} edits
  */
-export function edit(messages, edits) {
+function edit(messages, edits) {
   const index = indexes.get(edits) ?? new Map(Object.entries(edits))
   indexes.set(edits, index)
   /** @type {Record<string, string> | undefined} */
@@ -96,21 +109,3 @@ export function edit(messages, edits) {
 
 /** @param {Message} message  @param {Part[]} content */
 export const withContent = (message, content) => ({ ...message, content })
-
-/**
- * OpenCode takes an attachment only as an instance of its own class, which a stored message has lost.
- * @param {Message[]} messages  @param {any} schema of OpenCode's messages
- */
-export async function revive(messages, schema) {
-  const lost = (/** @type {Part} */ part) => part.type === "media" && !part.media.mediaType
-  for (const message of messages.filter(({ role, content }) => role === "user" && content.some(lost))) {
-    const index = messages.indexOf(message)
-    try {
-      messages[index] = /** @type {Message} */ ((await import("effect")).Schema.decodeUnknownSync(schema)(message))
-    } catch {
-      const parts = message.content.map((part) => (part.type === "media" ? { type: "text", text: TEXT.lostMedia } : part))
-      messages[index] = withContent(message, parts)
-    }
-  }
-  return messages
-}

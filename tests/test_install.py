@@ -246,7 +246,7 @@ def test_an_engine_that_cannot_start_changes_nothing(home):
     assert tree(home.config_dir) == {}
 
 
-@pytest.mark.parametrize(("table", "advice"), [("session", "Upgrade OpenCode"), ("session_v3", "upgrade Foldline")])
+@pytest.mark.parametrize(("table", "advice"), [("session_v3", "upgrade Foldline")])
 def test_under_opencode_1_or_an_unknown_store_nothing_changes(home, table, advice):
     home.data_dir.mkdir(parents=True)
     with closing(sqlite3.connect(paths.database())) as store:

@@ -85,7 +85,7 @@ class Reader:
 
     def _store(self) -> Host:
         stamp = records.stamp(paths.database())
-        opened = paths.database(), stamp and stamp[0]
+        opened = paths.store_dir(), stamp and stamp[0]
         if self._host is None or opened != self._opened:
             self.close()
             migration.adopt()

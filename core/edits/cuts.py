@@ -48,6 +48,10 @@ def make_cut(
     return replace(cut, head=(*cut.head, *(session.sources.copy(ref, 0, cut.seq) for ref in pins)))
 
 
+def carrying(session: Session) -> Cut:
+    return make_cut(session, Change.CARRY, session.context.blocks, "Kept the blocks as they are")
+
+
 def folding(session: Session, block: Block, answered_at: int | None = None, extra: Sequence[Passage] = ()) -> Cut:
     blocks = session.context.blocks
     replaced = superseded(blocks, block.origin)

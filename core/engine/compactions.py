@@ -1,13 +1,13 @@
 """Requests other than the agent's steps: compactions, whoever started them, and side requests."""
 
-from foldline.core.edits.cuts import make_cut
+from foldline.core.edits.cuts import carrying
 from foldline.core.edits.guarding import fitted
-from foldline.core.engine import moves, shape, summaries
+from foldline.core.engine import moves, shape, summaries, trials
 from foldline.core.engine.managed import Managed
-from foldline.core.engine.protocol import Commit, Request, Send
+from foldline.core.engine.protocol import Act, Commit, Request, Send, Store, Storing
 from foldline.core.engine.turns import remind_of_mode
 from foldline.core.policy import budgets, tools, turn
-from foldline.core.policy.transcript import Change
+from foldline.core.policy.turn import Phase
 from foldline.core.session.session import Session
 
 _NATIVE_AUTO = (
@@ -27,10 +27,21 @@ def before_compaction(managed: Managed, request: Request) -> Commit | Send:
     if started_by == "opencode":
         managed.notify(_NATIVE_AUTO)
         moves.make(managed, turn.native_compaction(session.state.turn))
-    if not (session := managed.session).state.cuts:
-        managed.apply(cut=make_cut(session, Change.CARRY, session.context.blocks, "Kept the blocks as they are"))
+    if not managed.session.state.cuts:
+        managed.apply(cut=carrying(managed.session))
     reminds = started_by == "foldline" and _a_step_follows(managed.session)
     return Commit(shape.committing(managed.session), remind_of_mode(managed.session) if reminds else [])
+
+
+def before_storing(managed: Managed, event: Storing) -> Store | Act:
+    trials.settle(managed, answering=event.in_step)
+    session, history = managed.session, managed.session.history
+    # A checkpoint must not come between an ask and the judging of its answer.
+    if not session.state.cuts or session.info.undone_from or (event.in_step and session.state.turn.phase is Phase.SENT):
+        return Act()
+    goes_on = bool(event.message) and not history.ownership.is_foldlines
+    committing = shape.committing(session, without=[event.message])
+    return Store(committing, event.message or history.last_id, len(history.seqs), goes_on)
 
 
 def _a_step_follows(session: Session) -> bool:

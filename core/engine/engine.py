@@ -118,6 +118,10 @@ class Engine:
                 return run_tool(managed, event)
             case protocol.Prompt():
                 return Act(turns.before_prompt(managed))
+            case protocol.Spoke():
+                return Act(turns.before_reply_ends(managed.session, event.text))
+            case protocol.Storing():
+                return compactions.before_storing(managed, event)
             case protocol.Idle():
                 return Act(turns.before_idle(managed))
             case protocol.Ended():

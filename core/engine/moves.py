@@ -23,7 +23,7 @@ def situation(session: Session, foldlines_turn: bool | None = None) -> Situation
         foldlines_turn=history.ownership.is_foldlines if foldlines_turn is None else foldlines_turn,
         subagent=bool(session.info.parent),
         cut_waiting=bool(session.state.cuts),
-        ends_at_checkpoint=history.ends_at_checkpoint,
+        ends_at_checkpoint=history.ends_at_checkpoint and not session.host.stacks_checkpoints,
         woken_to_commit=history.ownership.commits,
     )
 
@@ -60,7 +60,7 @@ def _perform(managed: Managed, effect: Effect) -> list[Action]:
         case Effect.WAKE_TO_COMMIT:
             return host.wake(session.id, "Foldline: saving the change.", _nothing_to_do(session, commits=True))
         case Effect.RESUME:
-            return _resume(session)
+            return resume(session, session.composed.last_change if session.state.cuts else None)
         case Effect.COMMIT:
             return host.commit(session.id)
         case Effect.REPORT:
@@ -90,8 +90,8 @@ def _nothing_to_do(session: Session, commits: bool = False) -> NoticeFacts:
     return NoticeFacts(session.history.last_seq, left_over, commits=commits)
 
 
-def _resume(session: Session) -> list[Action]:
-    change = session.composed.last_change if session.state.cuts else None
+def resume(session: Session, change: Change | None) -> list[Action]:
+    """After a reply that answered Foldline, and made this change or none."""
     if change is Change.HANDOFF:
         text = session.settings.local.resume_prompt or prompts.render("resume")
         return session.host.resume(session.id, "Foldline: resuming after the handoff.", text)

@@ -60,6 +60,19 @@ class Idle(_Event, frozen=True):
     """The session has nothing left to do. Actions now run in the same turn."""
 
 
+class Spoke(_Event, frozen=True):
+    """The model has written this in reply to an ask, and its response is about to end. Only on OpenCode 1.x."""
+
+    text: str
+
+
+class Storing(_Event, frozen=True):
+    """The bridge can store a checkpoint now. Only on OpenCode 1.x, where that is no compaction."""
+
+    in_step: bool
+    message: str = ""  # the response under way, if its one call has made the cut
+
+
 class Ended(_Event, frozen=True):
     outcome: Ending
     error: str = ""
@@ -71,7 +84,7 @@ class Refused(_Event, frozen=True):
 
 
 class Signed(_Event, frozen=True):
-    """The request's body is covered by a signature, so the bridge cannot add to it."""
+    """The bridge cannot add to the request's body, as when a signature covers it."""
 
 
 class Stored(_Event, frozen=True):
@@ -92,7 +105,8 @@ class Debug(_Event, frozen=True):
     request: dict[str, Any]
 
 
-Event = Hello | Prompt | Request | Tool | Idle | Ended | Refused | Signed | Stored | Slash | Deleted | Debug
+_InTurn = Prompt | Request | Tool | Spoke | Storing | Idle | Ended | Refused | Signed
+Event = Hello | _InTurn | Stored | Slash | Deleted | Debug
 
 # Message id: the new text of its `body`, or of its output at a position. `body:files` or `0:files` says how many of its
 # images and documents it keeps, if any.
@@ -160,6 +174,15 @@ class Commit(_Tagged, frozen=True):
     actions: list[Action]
 
 
+class Store(_Tagged, frozen=True):
+    """The bridge is to put this checkpoint in straight after a message."""
+
+    shape: Committing
+    after: str
+    rows: int  # that have come since the last checkpoint
+    goes_on: bool  # the turn does, if the checkpoint is its newest message
+
+
 class Act(_Tagged, frozen=True):
     actions: list[Action] = []
 
@@ -198,4 +221,4 @@ class Unmanaged(_Tagged, frozen=True):
     error: str
 
 
-Reply = Send | Stop | Commit | Act | Result | Mistake | Wait | Verdict | Away | Unmanaged
+Reply = Send | Stop | Commit | Store | Act | Result | Mistake | Wait | Verdict | Away | Unmanaged

@@ -31,8 +31,9 @@ def committing(session: Session, without: Sequence[str] = ()) -> Committing:
     named = {entry.id: (entry.ref, entry.step) for entry in context.entries if entry.id}
     hidden = _once_edited(context, shape.edits)
     checkpoint = Checkpoint(cut.id, cut.change, cut.blocks, hidden, cut.folded_at, session.model.key, named)
-    text = "\n\n".join(_plain_text(session, {**dict(_stubs(context)), **shape.edits}))
-    result = session.host.checkpoint_result(f"Foldline: {cut.note}", text, checkpoint)
+    edits, head = {**dict(_stubs(context)), **shape.edits}, len(context.blocks)
+    blocks, rest = (_plain_text(session, part, edits) for part in (context.entries[:head], context.entries[head:]))
+    result = session.host.checkpoint_result(f"Foldline: {cut.note}", "\n\n".join(blocks), "\n\n".join(rest), checkpoint)
     return Committing(shape.revision, shape.base, shape.drop, shape.insert, shape.edits, result)
 
 
@@ -56,6 +57,8 @@ def _shape(session: Session, composed: Composed, revision: Revision | None, with
         else:
             after = entry.id or after
     drop = [entry.id for entry in session.history.entries if entry.id and entry.id not in kept]
+    if upgraded := session.history.upgraded:  # the bridge sees an ordinary summary there
+        base, drop = None, [upgraded, *drop]
     return Shape(revision, base.id if base else "", [*drop, *without], insert, _edits(session, composed))
 
 
@@ -112,9 +115,9 @@ def _once_edited(context: Context, edits: Edits) -> Hidden:
     return replace(context.hidden, clips={}, restored=context.hidden.restored - again, shortened=shortened)
 
 
-def _plain_text(session: Session, edits: Edits) -> Iterator[str]:
+def _plain_text(session: Session, entries: list[Entry], edits: Edits) -> Iterator[str]:
     """What the session carries on from if Foldline is removed."""
-    for entry, passage in _passages(session, session.composed, session.context.entries):
+    for entry, passage in _passages(session, session.composed, entries):
         changes = edits.get(entry.id, {})
         speaker = {Kind.USER: "[User]: ", Kind.STEP: "[Assistant]: "}.get(entry.kind, "")
         yield speaker + changes.get("body", passage.body)

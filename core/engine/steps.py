@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from foldline.core.edits.cuts import carrying
 from foldline.core.edits.guarding import fitted, prune_mark, rescue_changes
 from foldline.core.engine import moves, recount, shape, summaries, trials
 from foldline.core.engine.ask_text import words
@@ -26,7 +27,8 @@ from foldline.core.state.session_state import Sent
 def before_step(managed: Managed, request: Request) -> Send | Stop:
     _catch_up(managed)
     session = managed.session
-    own_turn = session.history.ownership.is_foldlines or session.context.answered
+    history = session.history
+    own_turn = history.ownership.is_foldlines or (session.context.answered and not history.continues)
     commanded = session.state.turn.commanded
     withheld = tools.withheld(session.context, session.settings, request.other_tools, commanded)
     has_tools, pruned_from, ask = request.has_tools and not withheld, None, ""
@@ -50,6 +52,8 @@ def _catch_up(managed: Managed) -> None:
     session = managed.session
     if not (session.history.ownership.is_foldlines and session.state.turn.commanded):
         summaries.drop_own_calls(managed)
+    if session.history.upgraded and not session.state.cuts:  # an export from here on must have the blocks too
+        managed.apply(cut=carrying(managed.session))
     moves.make(managed, turn.Move(turn.rest(session.state.turn, session.history.step)))
 
 
@@ -141,7 +145,7 @@ def _send(
     caching = shape.caching_of(session, pruned_from) if settings.enabled or context.hidden.pruned_through else None
     asked = session.count(ask) if ask else 0
     load = Load(session.scale.size(context) + asked, context.files, bool(caching and caching.edge))
-    estimate, only_adds = state.preamble + context.tokens + asked, sent_as is None and request.preamble is None
+    estimate, only_adds = session.scale.preamble + context.tokens + asked, sent_as is None and request.preamble is None
     seq, step, checkpoint = history.last_seq, history.step + 1, session.composed.checkpoint
     managed.note(
         sent=Sent(seq, step, session.model.key, estimate, checkpoint, bool(ask), load, only_adds),

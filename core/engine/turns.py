@@ -4,8 +4,7 @@ from foldline.core.engine import moves, summaries, trials
 from foldline.core.engine.managed import Managed
 from foldline.core.engine.protocol import Ended
 from foldline.core.host.api import Action
-from foldline.core.policy import turn
-from foldline.core.policy.owner import Owner
+from foldline.core.policy import replies, turn
 from foldline.core.policy.refusals import Fallback
 from foldline.core.policy.transcript import Change
 from foldline.core.session.session import Session
@@ -31,10 +30,22 @@ def remind_of_mode(session: Session) -> list[Action]:
 def before_idle(managed: Managed, foldlines_turn: bool | None = None) -> list[Action]:
     unanswered = summaries.judge(managed)
     session = managed.session
-    handed_off = bool(session.state.cuts) and session.composed.last_change is Change.HANDOFF
-    stops_here = handed_off and not session.settings.local.auto_resume and not session.info.parent
+    stops_here = _stops_after(session, session.composed.last_change if session.state.cuts else None)
     now = moves.situation(session, foldlines_turn)
     return moves.make(managed, turn.before_idle(session.state.turn, now, resumes=unanswered and not stops_here))
+
+
+def before_reply_ends(session: Session, text: str) -> list[Action]:
+    """Where there is no hook before idle, a turn goes on only if something is posted before its reply is whole."""
+    ask = session.state.turn.ask
+    if ask is None or ask.sent_at is None or session.history.ownership.is_foldlines or replies.is_answer(text):
+        return []
+    change = Change(ask.kind) if ask.takes_text and replies.summary_in(text) else None
+    return [] if _stops_after(session, change) else moves.resume(session, change)
+
+
+def _stops_after(session: Session, change: Change | None) -> bool:
+    return change is Change.HANDOFF and not session.settings.local.auto_resume and not session.info.parent
 
 
 def after_turn(managed: Managed, ended: Ended) -> list[Action]:
@@ -43,7 +54,7 @@ def after_turn(managed: Managed, ended: Ended) -> list[Action]:
         return []
     # Not every OpenCode has a hook before idle, and the engine may have been away for it.
     missed_idle = ended.outcome == "succeeded" and session.state.turn.ask
-    if missed_idle and (actions := before_idle(managed, session.history.ownership.ended is Owner.FOLDLINE)):
+    if missed_idle and (actions := before_idle(managed, session.history.ownership.was_foldlines)):
         return actions
     if actions := trials.after_turn(managed, ended):
         return actions

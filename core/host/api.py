@@ -27,13 +27,8 @@ class StoreBusy(FoldlineError):
 class UnknownFormat(FoldlineError):
     def __init__(self, detail: object) -> None:
         super().__init__(
-            f"Foldline cannot read OpenCode's store ({detail}). It needs OpenCode 2; "
-            "if yours is newer than Foldline, upgrade Foldline."
+            f"Foldline cannot read OpenCode's store ({detail}). If OpenCode is newer than Foldline, upgrade Foldline."
         )
-
-
-class TooOld(UnknownFormat):
-    """The store is from OpenCode 1.x."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +71,8 @@ class Action(msgspec.Struct, frozen=True):
 class Host(Protocol):
     """It never writes to OpenCode's store, and any thread may use it. `before` and `after` are rows, and exclusive."""
 
+    stacks_checkpoints: bool  # whether one may directly follow another
+
     def close(self) -> None: ...
 
     # Sessions
@@ -90,6 +87,9 @@ class Host(Protocol):
 
     def active_session(self, directory: Path) -> SessionInfo | None:
         """The most recently active top-level session of `directory`, or else of the project that it is in."""
+
+    def last_written(self, session: str) -> float:
+        """The time of its newest row, or 0."""
 
     def forks_of(self, session: str) -> list[str]: ...
 
@@ -133,6 +133,9 @@ class Host(Protocol):
 
     # Checkpoints
 
+    def last_compaction(self, session: str, before: int = END) -> int | None:
+        """Its row. A checkpoint may be put in before rows that are already there."""
+
     def compactions(self, session: str, before: int = END) -> Iterator[Compaction]:
         """Of any status, the newest first."""
 
@@ -142,8 +145,8 @@ class Host(Protocol):
     def repeated(self, session: str, compaction: Compaction) -> str:
         """The history that OpenCode repeats behind a summary of its own."""
 
-    def checkpoint_result(self, summary: str, text: str, checkpoint: Checkpoint) -> dict[str, Any]:
-        """What the bridge answers a compaction with. Without Foldline, the session carries on from `text`."""
+    def checkpoint_result(self, title: str, blocks: str, rest: str, checkpoint: Checkpoint) -> dict[str, Any]:
+        """What the bridge stores. Without Foldline, the session carries on from the text of `blocks` and the `rest`."""
 
     # Models
 
@@ -167,7 +170,7 @@ class Host(Protocol):
         """Ends the turn before its request goes out. `wakes_again` if a queued prompt is to run next."""
 
     def commit(self, session: str) -> list[Action]:
-        """Starts the compaction that `checkpoint_result` answers. It lands when the current step ends."""
+        """Has the bridge store `checkpoint_result`, as soon as OpenCode allows."""
 
     def compact_natively(self, session: str) -> list[Action]: ...
 

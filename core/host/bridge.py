@@ -14,19 +14,13 @@ FILE_NAME = "foldline.js"
 _PACKAGE = Path(__file__).parents[2]
 # In dependency order. OpenCode reloads a changed plugin file but not what it imports, so they are joined into one.
 _MODULES = (
-    "place.js",
-    "engine.js",
-    "host.js",
-    "shape.js",
-    "join.js",
-    "anthropic.js",
-    "fallback.js",
-    "request.js",
-    "verdict.js",
-    "refusals.js",
-    "plugin.js",
+    *("place", "engine", "host", "shape", "join", "anthropic", "fallback", "request", "verdict", "refusals", "tools"),
+    *(f"opencode2/{name}" for name in ("calls", "http", "hooks")),
+    *(f"opencode1/{name}" for name in ("messages", "checkpoint", "calls", "http", "turns", "hooks")),
+    "plugin",
 )
-_LOCAL_IMPORT = re.compile(r'^import .* from "\./.*"\n', re.MULTILINE)
+# OpenCode 1.x may take any export for a plugin, so only the default one stays.
+_BETWEEN_MODULES = re.compile(r'^import .* from "\.\.?/.*"\n|^export (?!default)', re.MULTILINE)
 _STAMP = re.compile(r"^const INSTALL = (\{.*\})$", re.MULTILINE)
 
 
@@ -38,7 +32,7 @@ def texts() -> dict[str, Any]:
 
 
 def _source() -> str:
-    modules = (_LOCAL_IMPORT.sub("", (_PACKAGE / "bridge" / name).read_text("utf-8")) for name in _MODULES)
+    modules = (_BETWEEN_MODULES.sub("", (_PACKAGE / "bridge" / f"{name}.js").read_text("utf-8")) for name in _MODULES)
     constants = f"const TEXT = {json.dumps(texts(), indent=2)}\nconst FIGURES = {json.dumps(FIGURES)}\n"
     return "\n".join((constants, *modules))
 

@@ -99,15 +99,20 @@ def configured_model(directory: Path, provider_id: str, model_id: str) -> Config
     found: dict[str, Any] = {}
     for layer in layers(directory):
         for section in ("provider", "providers"):  # OpenCode 2 reads the 1.x spellings too
-            model = _dig(layer.values, section, provider_id, "models", model_id)
-            cost = _dig(model, "cost")
-            cost = cost[0] if isinstance(cost, list) and cost else cost
-            limits = {f"{kind}_limit": _dig(model, "limit", kind) for kind in ("context", "input", "output")}
-            prices = {f"{kind}_price": _dig(cost, kind) for kind in ("input", "output", "cache_read", "cache_write")}
-            cache = {f"cache_{kind}_price": _dig(cost, "cache", kind) for kind in ("read", "write")}
-            found |= {name: int(value) or None for name, value in _amounts(limits)}
-            found |= {name: float(value) for name, value in (*_amounts(prices), *_amounts(cache))}
+            found |= model_fields(_dig(layer.values, section), provider_id, model_id)
     return ConfiguredModel(**found) if found else None
+
+
+def model_fields(providers: object, provider_id: str, model_id: str) -> dict[str, Any]:
+    """Those fields of a `ConfiguredModel` that a table of providers gives."""
+    model = _dig(providers, provider_id, "models", model_id)
+    cost = _dig(model, "cost")
+    cost = cost[0] if isinstance(cost, list) and cost else cost
+    limits = {f"{kind}_limit": _dig(model, "limit", kind) for kind in ("context", "input", "output")}
+    prices = {f"{kind}_price": _dig(cost, kind) for kind in ("input", "output", "cache_read", "cache_write")}
+    cache = {f"cache_{kind}_price": _dig(cost, "cache", kind) for kind in ("read", "write")}
+    found: dict[str, Any] = {name: int(value) or None for name, value in _amounts(limits)}
+    return found | {name: float(value) for name, value in (*_amounts(prices), *_amounts(cache))}
 
 
 def _amounts(values: dict[str, Any]) -> Iterator[tuple[str, float]]:

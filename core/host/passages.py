@@ -94,6 +94,13 @@ class Passage:
         summed = checksum(words) if kind in (Kind.BLOCK, Kind.COPY) else 0
         return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, label, len(files), summed, self.rules)
 
+    def unsigned(self) -> "Passage":
+        """Without reasoning and signatures, which each version of OpenCode stores in its own way."""
+        first, *results = self.messages
+        parts = (part for part in first["content"] if part["type"] != "reasoning" and part.get("text") != "")
+        content = [{name: value for name, value in part.items() if name != "providerMetadata"} for part in parts]
+        return Passage(self.ref, self.step, [{"id": self.id, "role": first["role"], "content": content}, *results])
+
     def attachments(self, ref: str) -> list[dict[str, Any]]:
         """The images and documents of the message or of one of its outputs, as parts for a user's message."""
         if ref == self.ref:

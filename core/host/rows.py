@@ -13,6 +13,7 @@ from foldline.core.policy.tally import Usage
 from foldline.core.policy.transcript import Change
 
 END = 2**62  # past every row
+ChargeKind = Literal["step", "checkpoint", "other"]
 Starter = Literal["foldline", "user", "opencode"]
 
 
@@ -60,6 +61,12 @@ class Response(Row, frozen=True):
         return self.finish == "length" or self.retried
 
 
+class Blank(Row, frozen=True):
+    """A step that got no response, since Foldline had its request made again."""
+
+    counted_as = RefKind.STEP
+
+
 class Purpose(Enum):
     INPUT = auto()  # it calls for the model, as a background job's result does
     UNLABELLED = auto()  # the same, unless it follows a response that broke off
@@ -95,7 +102,9 @@ class Compaction(Row, frozen=True):
     started_by: Starter
     stored: Any = None  # Foldline's part, unchecked
     only_for: str | None = None  # if the provider made it: the one model that OpenCode sends it to
-    keeps_from: str = ""  # if OpenCode made it: the first message that it repeats behind its summary
+    keeps_from: str = ""  # if OpenCode made it: the first message that it repeats, as text, behind its summary
+    tail_from: int | None = None  # or the first of the earlier rows that it sends whole
+    upgraded: bool = False  # Foldline made it on an older OpenCode, and this one sends only its summary
 
     @property
     def checkpoint(self) -> Checkpoint | None:
@@ -111,7 +120,7 @@ class Charge(NamedTuple):
     """What any row says of the bill, which is far quicker to read than the row."""
 
     seq: int
-    kind: Literal["step", "checkpoint", "other"]
+    kind: ChargeKind
     usage: Usage
     cost: float
     change: Change | None  # of a checkpoint of Foldline's

@@ -15,7 +15,7 @@ _BUSY = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL")
 class Sqlite:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
-            raise NoStore(f"OpenCode has no data at {path}. Start OpenCode 2 and send a prompt.")
+            raise NoStore(f"OpenCode has no data at {path}. Start OpenCode and send a prompt.")
         self._path = path
         self._connections: dict[int, sqlite3.Connection] = {}  # by thread
 
@@ -47,6 +47,10 @@ class Sqlite:
     def value(self, sql: str, *values: object) -> Any:
         rows = self.all(sql, *values)
         return rows[0][0] if rows else None
+
+    def version(self) -> tuple[int, int]:
+        """Changes whenever the store does. Each connection counts for itself."""
+        return threading.get_ident(), self.value("PRAGMA data_version")
 
     def has_table(self, name: str) -> bool:
         return bool(self.all("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?", name))

@@ -84,6 +84,11 @@ class Ownership:
     def is_foldlines(self) -> bool:
         return self.owner is Owner.FOLDLINE
 
+    @property
+    def was_foldlines(self) -> bool:
+        """Of the turn that has just ended. Not every OpenCode stores a row for that."""
+        return (self.ended if self.owner is Owner.NOBODY else self.owner) is Owner.FOLDLINE
+
     def see(self, seen: Seen) -> None:
         self.ended = self.owner if seen is Seen.END else self.ended
         self.owner = TRANSITIONS[self.owner].get(seen, self.owner)

@@ -33,6 +33,9 @@ def compose(sources: Sources, like: Context, marks: Sequence[Mark] = (), cuts: S
 
     live = [(index, mark) for index, mark in enumerate([*sources.marks, *sources.tried, *marks]) if sources.holds(mark)]
     entries = _entries(sources, adopted, [mark for _, mark in live], supply)
+    if history.upgraded:
+        carried = (entry for entry in entries if history.seq_of.get(entry.ref) == history.start)
+        supplied |= {passage.id: passage.unsigned() for passage in history.passages(carried).values()}
     hidden = checkpoint.hidden if checkpoint else Hidden()
     for cut in cuts:
         hidden = _hide(hidden, (mark for index, mark in live if index < cut.marks))

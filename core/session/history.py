@@ -29,11 +29,12 @@ class History:
         self.seqs: set[int] = set()
         self.start = self.last_seq = -1
         self.checkpoint: Checkpoint | None = None
+        self.upgraded = ""  # the checkpoint's message id, if OpenCode sends only its summary
         self.last_response: Response | None = None
         self.ownership = Ownership()
         self.ends_at_checkpoint = False
         self._counts = dict.fromkeys(RefKind, 0)
-        self._last_id, self._bookmarked = "", 0
+        self.last_id, self._bookmarked = "", 0
         if row := next(filter(self._starts_anew, host.compactions(session, until)), None):
             self._start_at(row)
         if count is estimate and self._can_bookmark and (bookmark := read_bookmark(session, self.start)):
@@ -70,11 +71,16 @@ class History:
         if until != self.until or (self._depends_on_reader and reader != self._reader):
             return False
         self._reader = reader
-        return (self.last_seq < 0 or self._host.has_row(self._session, self.last_seq)) and self.advance()
+        newest = self._host.last_compaction(self._session, until)
+        if newest is not None and newest > self.start and newest not in self.seqs:
+            row = self._host.row(self._session, newest)  # it may have been put in among rows that have been read
+            if isinstance(row, Compaction) and self._starts_anew(row):
+                return False
+        return (not self.last_id or self._host.has_row(self._session, self.last_seq)) and self.advance()
 
     def advance(self) -> bool:
         for row in self._host.rows(self._session, self.last_seq, self.until):
-            if isinstance(row, Compaction) and self._starts_anew(row):
+            if isinstance(row, Compaction) and row.seq > self.start and self._starts_anew(row):
                 return False
             self._take(row)
         return True
@@ -89,7 +95,7 @@ class History:
         self._bookmarked = len(self.seqs)
         bookmark = Bookmark(
             start=self.start,
-            last_id=self._last_id,
+            last_id=self.last_id,
             entries=self.entries,
             entry_seqs=[self.seq_of[entry.ref] for entry in self.entries],
             seqs=list(self.seqs),
@@ -103,26 +109,31 @@ class History:
         last, response = max(bookmark.seqs), self._host.row(self._session, bookmark.last_response)
         if self._host.seq_of(bookmark.last_id) != last or not isinstance(response, Response):
             return  # undone since
-        self.last_seq, self._last_id, self.ends_at_checkpoint = last, bookmark.last_id, False
+        self.last_seq, self.last_id, self.ends_at_checkpoint = last, bookmark.last_id, False
         self.entries, self.seqs, self._counts = bookmark.entries, set(bookmark.seqs), bookmark.counts
         self.seq_of = {entry.ref: seq for entry, seq in zip(bookmark.entries, bookmark.entry_seqs, strict=True)}
         self.last_response, self.ownership, self._bookmarked = response, bookmark.ownership, len(self.seqs)
 
     def _start_at(self, row: Compaction) -> None:
         self._counts = self._host.counts(self._session, row.seq + 1)
-        self.start = self.last_seq = row.seq
+        self.start, self.last_seq, self.last_id = row.seq, row.seq, row.id
         self.ends_at_checkpoint = True
         self.seqs.add(row.seq)
         if checkpoint := row.checkpoint:
             for passage in self._host.carried(checkpoint, self.step):
                 self._add(passage.entry(self._count), row.seq)
             self.checkpoint = replace(checkpoint, messages=[], refs={})
-        elif summary := row.passage(refs.name(RefKind.NOTE, self._counts[RefKind.NOTE]), self.step):
+            self.upgraded = row.id if row.upgraded else ""
+            return
+        ref = refs.name(RefKind.NOTE, self._counts[RefKind.NOTE])
+        if row.tail_from is not None:
+            self._counts, self.last_seq = self._host.counts(self._session, row.tail_from), row.tail_from - 1
+        if summary := row.passage(ref, self.step):
             entry, repeated = summary.entry(self._count), self._host.repeated(self._session, row)
             self._add(replace(entry, tokens=entry.tokens + self._count(repeated)), row.seq)
 
     def _take(self, row: Row) -> None:
-        self.last_seq, self._last_id = row.seq, row.id
+        self.last_seq, self.last_id = row.seq, row.id
         self.seqs.add(row.seq)
         if (kind := row.counted_as) is None:
             if isinstance(row, TurnEnd):

@@ -7,7 +7,7 @@ from pathlib import Path
 from foldline.core.disk import paths
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.core.host.api import StoreBusy, TooOld
+from foldline.core.host.api import StoreBusy
 from foldline.core.host.connect import open_host
 from foldline.core.host.installation import probe
 from foldline.core.policy.model import describe
@@ -38,9 +38,6 @@ def check_opencode() -> Finding:
     binary = probe.find_opencode()
     running = (engine.opencode_version for engine in live_engines())
     version = next(running, None) or (binary and probe.opencode_version(binary))
-    if version.startswith("1.") if version else _has_version_1_store():
-        found = f"This is OpenCode {version}" if version else f"{paths.database()} is from OpenCode 1.x"
-        return Finding("fail", f"{found}, and Foldline needs OpenCode 2.", "Upgrade OpenCode, and start it once.")
     if not version:
         reason = f"{binary} did not tell it" if binary else "`opencode` is not on the PATH"
         return Finding("note", f"OpenCode's version could not be checked: {reason}.")
@@ -122,14 +119,6 @@ def check_store() -> Finding:
     except FoldlineError as error:
         return Finding("fail", str(error))
     return Finding("ok", f"OpenCode's store is readable ({paths.database()}).")
-
-
-def _has_version_1_store() -> bool:
-    try:
-        open_host().close()
-    except FoldlineError as error:
-        return isinstance(error, TooOld)
-    return False
 
 
 def _check_models(directory: Path) -> Iterator[Finding]:

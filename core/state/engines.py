@@ -45,12 +45,12 @@ def start_time(pid: int) -> float:
         return 0
 
 
-def engines_dir(store: Path | None = None) -> Path:
-    return paths.store_dir("engines", store=store)
+def engines_dir(store: Path | None = None, major: int | None = None) -> Path:
+    return paths.store_dir("engines", store=store, version=major)
 
 
-def live_engines(store: Path | None = None) -> list[Presence]:
-    return [engine for engine in records.read_all(engines_dir(store), Presence) if engine.alive]
+def live_engines(store: Path | None = None, major: int | None = None) -> list[Presence]:
+    return [engine for engine in records.read_all(engines_dir(store, major), Presence) if engine.alive]
 
 
 def connected(directory: Path) -> bool:

@@ -45,7 +45,7 @@ def foreign_sessions() -> frozenset[str] | None:
 
 def adopt() -> None:
     """Brings the state of this store's sessions into its own folder."""
-    if _is_default() or not (own := stores.sessions_in(paths.database())):
+    if _is_default() or paths.major() == 1 or not (own := stores.sessions_in(paths.database())):
         return
     mixed, default = _mixed(), stores.sessions_in(paths.default_database())
     for path in paths.state_dir("sessions").glob("*"):

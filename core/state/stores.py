@@ -1,24 +1,27 @@
-"""Which of OpenCode's stores a command means. A release channel, and each `$OPENCODE_DB`, has a store of its own."""
+"""Which of OpenCode's stores a command means, and which version's sessions in it.
+
+A release channel, and each `$OPENCODE_DB`, has a store of its own. OpenCode 2 copies the sessions of 1.x once, into
+tables of its own in the same store.
+"""
 
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 
 from foldline.core.disk import paths, records
 from foldline.core.errors import FoldlineError
-from foldline.core.host.api import StoreBusy, TooOld
-from foldline.core.host.connect import open_host
+from foldline.core.host.api import StoreBusy, UnknownFormat
+from foldline.core.host.connect import majors_in, open_host
 from foldline.core.state import engines
 
 _SUPERSEDED = "opencode-next.db"  # of OpenCode 2's previews, which OpenCode has imported
+_HERE = 2  # the score of an engine that works in the directory itself
 
 
 class Ambiguous(FoldlineError):
-    def __init__(self, found: list[Path]) -> None:
-        names = " or ".join(store.name for store in found)
-        super().__init__(f"OpenCode's store here could be {names}. Name one, as in OPENCODE_DB={found[-1].name}.")
+    """The user must say which they mean."""
 
 
 class InMemory(FoldlineError):
@@ -55,7 +58,7 @@ def choose(directory: Path, session: str | None = None, current: Path | None = N
 
     tests: tuple[Callable[[Path], int], ...] = (
         holds,
-        lambda store: max((1 + engine.hosts(directory) for engine in engines.live_engines(store)), default=0),
+        lambda store: max(_at_work(store, major, directory) for major in paths.MAJORS),
         lambda store: store == current,
     )
     for test in tests:
@@ -63,9 +66,48 @@ def choose(directory: Path, session: str | None = None, current: Path | None = N
             scores = {store: test(store) for store in found}
             found = [store for store in found if scores[store] == max(scores.values())]
     if len(found) > 1 and holds(found[0]):  # where none has anything to show, any will do to say so
-        raise Ambiguous(found)
-    paths.use_database(found[0])
+        names = " or ".join(store.name for store in found)
+        raise Ambiguous(f"OpenCode's store here could be {names}. Name one, as in OPENCODE_DB={found[-1].name}.")
+    paths.use_database(found[0], paths.named_major() or _choose_major(found[0], directory, session))
     return found[0]
+
+
+def _choose_major(store: Path, directory: Path, session: str | None) -> int:
+    """The one that has the session, or else is running here, or else was used here last."""
+    majors = _majors(store, stamp(store))
+    if len(majors) < 2:
+        return majors[0] if majors else max(paths.MAJORS, key=lambda major: _at_work(store, major, directory))
+    active = {major: _last_active(store, stamp(store), major, directory, session) for major in majors}
+    running = {major: _at_work(store, major, directory) if active[major] else 0 for major in majors}
+    if min(running.values()) == _HERE:
+        raise Ambiguous(
+            f"OpenCode 1.x and 2 are both running here, each with sessions of its own. Name one, as in "
+            f"{paths.MAJOR_VARIABLE}=2."
+        )
+    return max(majors, key=lambda major: (running[major], active[major]))
+
+
+def _at_work(store: Path, major: int, directory: Path) -> int:
+    return max((_HERE if engine.hosts(directory) else 1 for engine in engines.live_engines(store, major)), default=0)
+
+
+@lru_cache(maxsize=8)
+def _majors(store: Path, version: object) -> tuple[int, ...]:
+    try:
+        return majors_in(store)
+    except StoreBusy:
+        raise
+    except FoldlineError:
+        return ()  # opening the host says why
+
+
+@lru_cache(maxsize=8)
+def _last_active(store: Path, version: object, major: int, directory: Path, session: str | None) -> float:
+    """When the last message of the session came, or 0. An upgrade keeps that time."""
+    with suppress(UnknownFormat), closing(open_host(store, major)) as host:
+        info = host.find_session(session) if session else host.active_session(directory)
+        return (host.last_written(info.id) or info.created) if info else 0
+    return 0
 
 
 def _upwards(directory: Path) -> tuple[Path, ...]:
@@ -90,9 +132,12 @@ def sessions_in(store: Path) -> dict[str, str] | None:
 def _sessions_in(store: Path, version: object) -> dict[str, str] | None:
     """A store that cannot be read is remembered too: opening it again would wake the pane's watch."""
     try:
-        with closing(open_host(store)) as host:
-            return {info.id: str(info.directory) for info in host.sessions()}
+        found: dict[str, str] = {}
+        for major in majors_in(store) or paths.MAJORS[:1]:
+            with closing(open_host(store, major)) as host:
+                found |= {info.id: str(info.directory) for info in host.sessions()}
+        return found
     except StoreBusy:
         raise
-    except FoldlineError as error:
-        return {} if isinstance(error, TooOld) else None
+    except FoldlineError:
+        return None

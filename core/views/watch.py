@@ -19,7 +19,7 @@ _SETTLE_MS = 250
 def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[None]:
     """Yields after each change. `directory` gives the project whose settings count, which may move."""
     while not stop.is_set():
-        project, store, found = directory(), paths.database(), stores.candidates()
+        project, store, found = directory(), paths.store_dir(), stores.candidates()
         folders, written = _folders(project), _written(found)
         # A change just before the watch began, or a commit that readers see a moment after its write, sends no
         # event of its own. So the first quiet spell after either counts as one more change.
@@ -41,7 +41,7 @@ def changes(directory: Callable[[], Path], stop: threading.Event) -> Iterator[No
                 if changed or unsettled:
                     yield
                 reshaped |= any(change != watchfiles.Change.modified for change, _ in batch)
-                moved = (project, store) != (directory(), paths.database())
+                moved = (project, store) != (directory(), paths.store_dir())
                 if moved or (reshaped and (_folders(project), stores.candidates()) != (folders, found)):
                     break
                 unsettled, reshaped = changed, False
@@ -57,7 +57,7 @@ def _folders(project: Path) -> dict[Path, int]:
         paths.database().parent,
         paths.compress_dir(),
         journal.sessions_dir(),
-        *map(engines.engines_dir, stores.candidates()),
+        *(engines.engines_dir(store, major) for store in stores.candidates() for major in paths.MAJORS),
         models.models_dir(),
         *map(commands.commands_dir, ("queued", "running", "finished")),
         *{path.parent for path in settings_files(project)},

@@ -1,20 +1,17 @@
 """OpenCode 2's stored JSON, as typed rows."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from foldline.core.host.api import SessionInfo, UnknownFormat
+from foldline.core.host.base import OWN_COMPACTION
 from foldline.core.host.opencode2 import notes
 from foldline.core.host.opencode2.messages import input_messages, is_providers_checkpoint, response_messages
 from foldline.core.host.rows import Compaction, Note, Notice, Prompt, Response, Row, Starter, TurnEnd
+from foldline.core.host.stored import model_key, usage_of
 from foldline.core.policy.owner import NoticeFacts
 from foldline.core.policy.refs import RefKind
-from foldline.core.policy.tally import Usage
 
-OWN_COMPACTION = "msg_foldline"  # starts the id of each compaction that Foldline asks for
 # The types of row that each kind of ref counts.
 TYPES = {
     RefKind.STEP: ("assistant",),
@@ -22,17 +19,6 @@ TYPES = {
     RefKind.NOTE: ("synthetic", "skill", "shell", "system", "location-switched", "compaction"),
 }
 COUNTED_AS = {kind: counted for counted, kinds in TYPES.items() for kind in kinds}
-
-
-def parse(text: str) -> Any:
-    try:
-        return msgspec.json.decode(text)  # twice as fast
-    except msgspec.DecodeError:
-        return json.loads(text)  # which takes the lone surrogates of text that was cut short
-
-
-def model_key(ref: dict[str, Any] | None) -> str:
-    return f"{ref['providerID']}/{ref['id']}" if ref else ""
 
 
 def row_of(message: str, seq: int, kind: str, time: float, data: dict[str, Any]) -> Row:
@@ -75,8 +61,7 @@ def _response(message: str, seq: int, time: float, data: dict[str, Any]) -> Resp
         elif part["type"] == "tool":
             tools.append(part["name"])
             provider_tools += bool(part.get("executed"))
-    tokens, times = data.get("tokens") or {}, data.get("time", {})
-    cache, output = tokens.get("cache") or {}, tokens.get("output", 0) + tokens.get("reasoning", 0)
+    times = data.get("time", {})
     return Response(
         message,
         seq,
@@ -87,31 +72,10 @@ def _response(message: str, seq: int, time: float, data: dict[str, Any]) -> Resp
         tools=tuple(tools),
         provider_tools=provider_tools,
         finish=data.get("finish", ""),
-        usage=Usage(int(tokens.get("input", 0)), int(output), int(cache.get("read", 0)), int(cache.get("write", 0))),
+        usage=usage_of(data.get("tokens") or {}),
         cost=data.get("cost") or 0,
         streamed="streamed" in times,
         complete="completed" in times,
         failed="error" in data,
         retried="retry" in data,
     )
-
-
-def session_of(
-    session: str,
-    title: str | None,
-    directory: str,
-    parent: str | None,
-    fork_of: str | None,
-    model: str | None,
-    revert: str | None,
-    created: int,
-    active: int,
-    busy: int,
-) -> SessionInfo:
-    try:
-        key = model_key(json.loads(model or "null"))
-        undone_from = (json.loads(revert or "null") or {}).get("messageID")
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise UnknownFormat(f"session {session}") from error
-    name, place = title or "Untitled", Path(directory)
-    return SessionInfo(session, name, place, parent, fork_of, key, undone_from, created / 1e3, active / 1e3, bool(busy))

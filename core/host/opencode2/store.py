@@ -3,16 +3,17 @@
 import json
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from foldline.core.errors import FoldlineError
-from foldline.core.host.api import Hit, SessionInfo, TooOld, UnknownFormat, Waiting
-from foldline.core.host.opencode2.decode import COUNTED_AS, TYPES, parse, row_of, session_of
-from foldline.core.host.rows import END, Charge, Compaction, Response, Row
+from foldline.core.host.api import SessionInfo, UnknownFormat, Waiting
+from foldline.core.host.base import BaseHost
+from foldline.core.host.opencode1.store import checkpoint_of, has_tables
+from foldline.core.host.opencode2.decode import COUNTED_AS, TYPES, row_of
+from foldline.core.host.rows import END, Charge, ChargeKind, Compaction, Response, Row
 from foldline.core.host.sqlite import Sqlite
+from foldline.core.host.stored import MALFORMED, parse, session_of
 from foldline.core.policy.refs import RefKind
 from foldline.core.policy.tally import Usage
 
@@ -26,50 +27,25 @@ _CHARGES = """SELECT seq, type, CASE WHEN type IN ('assistant', 'compaction') TH
     END FROM session_message WHERE session_id = ? AND seq > ? AND seq < ? ORDER BY seq"""
 _ENDS_A_STEP = ("assistant", "user", "synthetic", "idle", "compaction")
 _FREE = Usage()
-_NO_TERMS = frozenset[str]()
 
 
-class Store:
-    def __init__(self, path: Path) -> None:
-        self._sql = sql = Sqlite(path)
-        try:
-            if sql.has_table("session") and not sql.has_table("session_v2"):
-                raise TooOld("it is from OpenCode 1.x")
-            parts = _PARTS if sql.has_table("session_part") else "NULL"  # OpenCode 2.1 has no such table
-            self._parts = parts
-            self._select = (
-                f"SELECT id, seq, type, time_created, data, {parts} FROM session_message WHERE session_id = ?"
-            )
-            sql.all(f"{_SESSION} LIMIT 0")
-            sql.all(f"{self._select} LIMIT 0", "")
-        except FoldlineError:
-            sql.close()
-            raise
+class Store(BaseHost):
+    def __init__(self, sql: Sqlite) -> None:
+        super().__init__(sql)
+        self._parts = _PARTS if sql.has_table("session_part") else "NULL"  # OpenCode 2.1 has no such table
+        self._select = (
+            f"SELECT id, seq, type, time_created, data, {self._parts} FROM session_message WHERE session_id = ?"
+        )
+        sql.all(f"{_SESSION} LIMIT 0")
+        sql.all(f"{self._select} LIMIT 0", "")
+        self._upgraded = has_tables(sql)
 
-    def close(self) -> None:
-        self._sql.close()
+    def _sessions(self, condition: str, *values: object) -> list[SessionInfo]:
+        return [session_of(*row) for row in self._sql.all(f"{_SESSION} {condition}", *values)]
 
-    def sessions(self) -> list[SessionInfo]:
-        return [session_of(*row) for row in self._sql.all(f"{_SESSION} ORDER BY active DESC")]
-
-    def find_session(self, session: str) -> SessionInfo | None:
-        return next((session_of(*row) for row in self._sql.all(f"{_SESSION} WHERE id = ?", session)), None)
-
-    def session(self, session: str) -> SessionInfo:
-        info = self.find_session(session)
-        if info is None:
-            raise FoldlineError(f"There is no session {session[:80]!r}. `opencode session list` shows their ids.")
-        return info
-
-    def active_session(self, directory: Path) -> SessionInfo | None:
-        resolved = directory.resolve()
-        inside = next((index for index, up in enumerate(resolved.parents) if (up / ".git").exists()), -1)
-        above = () if (resolved / ".git").exists() else resolved.parents[: inside + 1]
-        sql = f"{_SESSION} WHERE parent_id IS NULL AND directory IN (?, ?, ?) ORDER BY active DESC LIMIT 1"
-        for folder in (directory, *above):
-            for row in self._sql.all(sql, str(folder), str(folder.resolve()), folder.resolve().as_posix()):
-                return session_of(*row)
-        return None
+    def last_written(self, session: str) -> float:
+        sql = "SELECT time_created FROM session_message WHERE session_id = ? ORDER BY seq DESC LIMIT 1"
+        return (self._sql.value(sql, session) or 0) / 1e3
 
     def forks_of(self, session: str) -> list[str]:
         return [fork for (fork,) in self._sql.all("SELECT id FROM session_v2 WHERE fork_session_id = ?", session)]
@@ -80,10 +56,6 @@ class Store:
             max(seq) FILTER (WHERE id GLOB 'msg_*_' || seq), max(seq) FILTER (WHERE time_created < ?)
         ) FROM session_message WHERE session_id = ?"""
         return int(self._sql.value(sql, round(info.created * 1_000), info.id) or 0) if info.fork_of else 0
-
-    def visible_until(self, info: SessionInfo) -> int:
-        seq = self.seq_of(info.undone_from) if info.undone_from else None
-        return END if seq is None else seq
 
     def inbox(self, session: str) -> list[Waiting]:
         sql = "SELECT id, delivery FROM session_inbox WHERE session_id = ? AND type IN ('user', 'synthetic')"
@@ -97,30 +69,17 @@ class Store:
         sql = "SELECT json_extract(metadata, '$.foldline') FROM session_v2 WHERE id = ? AND json_valid(metadata)"
         return json.loads(self._sql.value(sql, session) or "null")
 
-    def catalogued(self, key: str) -> Any:
-        """A provider/model's entry in the catalogue that OpenCode has fetched, if it has."""
-        provider, _, model = key.replace('"', "").partition("/")
-        sql = """SELECT json_extract(body, ?) FROM (SELECT json_extract(value, '$.body') AS body FROM kv
-            WHERE key = 'models-dev:v2:catalog') WHERE json_valid(body)"""
-        return json.loads(self._sql.value(sql, f'$."{provider}".models."{model}"') or "null")
-
     def rows(self, session: str, after: int = -1, before: int = END) -> Iterator[Row]:
         for stored in self._sql.each(f"{self._select} AND seq > ? AND seq < ? ORDER BY seq", session, after, before):
             row = self._decode(*stored)
-            unfinished = (
-                not row.complete
-                if isinstance(row, Response)
-                else isinstance(row, Compaction) and row.status == "running"
-            )
             # A crash leaves a row unfinished for good, and later ones then follow it.
-            if unfinished and self._find(session, _ENDS_A_STEP, after=row.seq) is None:
+            if _is_unfinished(row) and self._find(session, _ENDS_A_STEP, after=row.seq) is None:
                 return
             yield row
 
     def row(self, session: str, seq: int) -> Row | None:
-        return next(
-            (self._decode(*stored) for stored in self._sql.all(f"{self._select} AND seq = ?", session, seq)), None
-        )
+        found = self._sql.all(f"{self._select} AND seq = ?", session, seq)
+        return self._decode(*found[0]) if found else None
 
     def _decode(self, message: str, seq: int, kind: str, created: int, text: str, parts: str | None) -> Row:
         try:
@@ -129,8 +88,13 @@ class Store:
                 data["content"] = parse(parts)
             if '"media:' in text or '"media:' in (parts or ""):
                 self._load_blobs(kind, data)
-            return row_of(message, seq, kind, created / 1e3, data)
-        except (ValueError, LookupError, TypeError, AttributeError, msgspec.ValidationError) as error:
+            row = row_of(message, seq, kind, created / 1e3, data)
+            if self._upgraded and isinstance(row, Compaction) and row.stored is None:
+                # The upgrade from 1.x keeps a checkpoint's id and summary. Foldline's part is still in the old tables.
+                stored = checkpoint_of(self._sql, message)
+                return msgspec.structs.replace(row, stored=stored, messages=[], upgraded=True) if stored else row
+            return row
+        except MALFORMED as error:
             raise UnknownFormat(f"message {message}") from error
 
     def _load_blobs(self, kind: str, data: dict[str, Any]) -> None:
@@ -179,12 +143,10 @@ class Store:
         row = None if seq is None else known if known and known.seq == seq else self.row(session, seq)
         return row if isinstance(row, Response) else None
 
-    def compactions(self, session: str, before: int = END) -> Iterator[Compaction]:
+    def last_compaction(self, session: str, before: int = END) -> int | None:
         sql = "SELECT max(seq) FROM session_message WHERE session_id = ? AND type = 'compaction' AND seq < ?"
-        while (seq := self._sql.value(sql, session, before)) is not None:
-            before = seq
-            if isinstance(row := self.row(session, seq), Compaction):
-                yield row
+        seq: int | None = self._sql.value(sql, session, before)
+        return seq
 
     def charges(self, session: str, after: int, before: int) -> Iterator[Charge]:
         for seq, kind, facts in self._sql.all(_CHARGES, session, after, before):
@@ -193,28 +155,15 @@ class Store:
                 continue
             fresh, read, written, cost, status, change = parse(facts)
             usage = Usage(int(fresh or 0), 0, int(read or 0), int(written or 0))
-            yield Charge(
-                seq,
-                "step" if kind == "assistant" else "checkpoint" if status == "completed" else "other",
-                usage,
-                cost or 0,
-                change,
-            )
+            ended: ChargeKind = "checkpoint" if status == "completed" else "other"
+            yield Charge(seq, "step" if kind == "assistant" else ended, usage, cost or 0, change)
 
-    def scan(self, session: str, terms: Sequence[str], phrase: str, before: int) -> Iterator[Hit]:
-        """Rows are matched as raw JSON, where only ASCII is cheap to lower. A checkpoint only repeats other rows."""
-        spellings = ((term, spelt) for term in terms for spelt in {term, term.capitalize(), term.upper()})
-        needles, whole = {(term, _as_stored(spelt)) for term, spelt in spellings}, _as_stored(phrase)
+    def _raw_rows(self, session: str, before: int) -> Iterator[tuple[int, RefKind, bytes]]:
         sql = f"""SELECT seq, type, CAST(iif(type = 'compaction', '', data || coalesce({self._parts}, '')) AS BLOB)
             FROM session_message WHERE session_id = ? AND seq < ? ORDER BY seq"""
-        for seq, kind, raw in self._sql.each(sql, session, before):
-            if counted := COUNTED_AS.get(kind):
-                text = raw.lower()
-                found = [term for term, needle in needles if needle in text]
-                yield (
-                    Hit(seq, counted, frozenset(found), whole in text) if found else Hit(seq, counted, _NO_TERMS, False)
-                )
+        rows = self._sql.each(sql, session, before)
+        return ((seq, COUNTED_AS[kind], raw) for seq, kind, raw in rows if kind in COUNTED_AS)
 
 
-def _as_stored(text: str) -> bytes:
-    return json.dumps(text, ensure_ascii=False)[1:-1].encode(errors="replace").lower()
+def _is_unfinished(row: Row) -> bool:
+    return (isinstance(row, Response) and not row.complete) or (isinstance(row, Compaction) and row.status == "running")

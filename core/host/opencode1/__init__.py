@@ -1,0 +1,1 @@
+"""All that is particular to OpenCode 1.x: its tables, rows, config and calls."""
