@@ -149,7 +149,10 @@ def stream(request: Request, reply: Reply) -> Response:
         "prompt_tokens_details": details,
     }
     chunks: list[Json] = [{"choices": [{"index": 0, "delta": delta}]} for delta in _deltas(request, reply)]
-    chunks += [{"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}, {"choices": [], "usage": usage}]
+    last = {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}
+    # Mistral sends no chunk without a choice, and its SDK fails on one.
+    is_mistral = request.model.dialect == "mistral"
+    chunks += [last | {"usage": usage}] if is_mistral else [last, {"choices": [], "usage": usage}]
     head = {"id": "chatcmpl-scripted", "object": "chat.completion.chunk", "model": request.model.real_id}
     return event_stream((head | chunk for chunk in chunks), end="data: [DONE]\n\n")
 

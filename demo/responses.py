@@ -44,8 +44,10 @@ def remember(body: Json, response: Response, memory: Json) -> None:
 
 def parse(body: Json) -> Prompt:
     tools = tuple(Part("system", "tool", json.dumps(t), name=t.get("name", t["type"])) for t in body.get("tools", ()))
-    system = (Part("system", "text", body["instructions"]),) if body.get("instructions") else ()
+    system: tuple[Part, ...] = (Part("system", "text", body["instructions"]),) if body.get("instructions") else ()
     items = [item for item in body["input"] if item.get("type") not in ("compaction_trigger", "configuration_update")]
+    while not body.get("instructions") and items and items[0].get("role") in ("developer", "system"):
+        system += tuple(_parts(items.pop(0)))  # where OpenCode 1.x puts its system prompt
     messages: list[Message] = []
     for role, run in groupby(items, _role):
         alike = list(run)
@@ -162,7 +164,7 @@ def _output(request: Request, reply: Reply) -> Iterator[Json]:
     for index, call in enumerate(reply.calls):
         # Spelt as OpenCode will send it back, so that a continuation and a whole request give the same prompt.
         arguments = json.dumps(call.input, separators=(",", ":"), ensure_ascii=False)
-        item = {"type": "function_call", "id": f"fc_{stem}{index:04x}"}
+        item = {"type": "function_call", "id": f"fc_{stem}{index:04x}", "status": "completed"}
         yield {**item, "call_id": call.id, "name": call.name, "arguments": arguments}
 
 
@@ -180,7 +182,7 @@ def _item_events(item: Json) -> Iterator[Json]:
 
 
 def _response(events: list[Json], status: str, **fields: object) -> Response:
-    head = {"id": f"resp_{secrets.token_hex(24)}", "object": "response"}
+    head = {"id": f"resp_{secrets.token_hex(24)}", "object": "response", "created_at": 0, "model": "scripted"}
     created = {"type": "response.created", "response": {**head, "status": "in_progress"}}
     ended = {"type": f"response.{status}", "response": {**head, "status": status, **fields}}
     return event_stream([created, *events, ended])

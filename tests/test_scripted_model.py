@@ -110,6 +110,7 @@ def test_an_imported_history_reaches_the_model(plain):
     assert request.last_text == "Go on."
 
 
+@pytest.mark.only_on(2, reason="1.x has no such plugins")
 def test_opencode_looks_for_no_other_model_server(plain):
     plugins = until(lambda: [plugin["id"] for plugin in plain.api("GET", "plugin")])
 

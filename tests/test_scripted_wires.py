@@ -88,8 +88,9 @@ def test_a_task_with_reasoning_parallel_calls_and_an_image_is_accepted(plain, na
     assert last.images == 1
     assert last.cached == previous.tokens
     assert session.bill == pytest.approx(session.info()["cost"])
-    assert last.max_tokens == (None if model.provider == "openai" else 4096)
-    assert last.websocket == last.continued == (model.provider == "openai")
+    socket_wire = model.provider == "openai" and plain.major == 2
+    assert last.max_tokens == (None if socket_wire else 4096)
+    assert last.websocket == last.continued == socket_wire
 
 
 @pytest.mark.parametrize("name", ["responses-http", "gemini", "deepseek", "kimi"])

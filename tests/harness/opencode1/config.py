@@ -18,6 +18,8 @@ def obstacle(model: Model) -> str | None:
     """Why 1.x cannot use this model, if it cannot."""
     if model.checkpoints:
         return "1.x never leaves its compaction to the provider"
+    if model.refuses_cap:
+        return "1.x leaves out the cap on the reply only in its own plugin for OpenAI, which is switched off here"
     return _UNUSABLE_PACKAGES.get(model.package or "")
 
 
@@ -61,6 +63,7 @@ def _model(listing: Json) -> Json:
     reads = listing.get("capabilities", {}).get("input", ["text", "image"])
     return _present(
         id=listing.get("modelID"),
+        status="active",  # 1.x drops a model that its own list calls deprecated
         limit=listing.get("limit"),
         cost=cost,
         headers=listing.get("headers"),
