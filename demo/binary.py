@@ -3,14 +3,13 @@
 import os
 import platform
 import shutil
-import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock
 
 from foldline.core.errors import FoldlineError
 
@@ -41,9 +40,7 @@ def find(version: str | None = None) -> Path:
     folder = _CACHE / f"opencode-{version}"
     if not folder.exists():
         _CACHE.mkdir(parents=True, exist_ok=True)
-        # SQLite's is the standard library's one portable lock, and it ends with its process.
-        with closing(sqlite3.connect(_CACHE / "install.lock", timeout=_INSTALL_SECONDS)) as lock:
-            lock.execute("BEGIN EXCLUSIVE")
+        with FileLock(_CACHE / "install.lock", timeout=_INSTALL_SECONDS):
             if not folder.exists():
                 _install(f"{package}@{version}", folder)
     return folder / "node_modules" / package / "bin" / ("opencode.exe" if sys.platform == "win32" else "opencode")
