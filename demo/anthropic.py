@@ -1,15 +1,13 @@
-"""Anthropic's Messages API: cache markers, signed thinking, and clearing on the server."""
+"""Anthropic's Messages API: cache markers, and clearing on the server."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from foldline.demo import signing
 from foldline.demo.cache import by_markers
-from foldline.demo.faults import Failure
 from foldline.demo.loopback import Response
-from foldline.demo.prompt import Message, Part, Prompt, Refusal, Usage, digests, result, split_results, totals
+from foldline.demo.prompt import Message, Part, Prompt, Refusal, Usage, result, split_results, totals
 from foldline.demo.reply import Reply
 from foldline.demo.request import Request
 from foldline.demo.wire import Json, blocks, event_stream
@@ -19,6 +17,8 @@ CLEARING_BETA = "context-management-2025-06-27"
 CLEARING_EDIT = "clear_tool_uses_20250919"
 NO_CLEARING = "context_management: Extra inputs are not permitted"
 _CLEARED = "[Tool result was cleared to save some context]"  # 46 bytes, so a shorter result is left alone
+
+Block = tuple[Json, list[dict[str, str]]]  # one block of an answer, empty, with the deltas that fill it
 
 
 def parse(body: Json) -> Prompt:
@@ -66,17 +66,18 @@ def check(request: Request, body: Json) -> None:
         for part in message.parts:
             if part.kind == "text" and not part.text.strip():
                 raise Refusal(f"messages.{index}: text content blocks must be non-empty")
-            if part.kind == "reasoning" and (fault := signing.thinking_fault(request.model, part, message)):
-                raise Refusal(f"messages.{index}: {fault}")
 
 
 def meter(request: Request, body: Json, cache: set[int]) -> Usage:
-    return meter_claude(request, body, re.split(r",\s*", request.headers.get("anthropic-beta", "")), cache)
+    return meter_parts(request, request.prompt.pieces, body, betas_of(request), cache)
 
 
-def meter_claude(request: Request, fields: Json, betas: Sequence[str], cache: set[int]) -> Usage:
+def betas_of(request: Request) -> list[str]:
+    return re.split(r",\s*", request.headers.get("anthropic-beta", ""))
+
+
+def meter_parts(request: Request, kept: list[Part], fields: Json, betas: Sequence[str], cache: set[int]) -> Usage:
     """`fields` and `betas` are Claude's own options, wherever the wire carries them."""
-    kept = _drop_unbound_thinking(request) if request.model.binds_thinking else request.prompt.pieces
     parts = kept
     for edit in _edits(request, fields, betas):
         parts = _clear(parts, edit)
@@ -87,17 +88,6 @@ def meter_claude(request: Request, fields: Json, betas: Sequence[str], cache: se
         cleared_tokens=totals(kept)[-1] - usage.tokens,
         dropped_thinking=len(request.prompt.pieces) - len(kept),
     )
-
-
-def _drop_unbound_thinking(request: Request) -> list[Part]:
-    prompt = request.prompt
-    history = prompt.pieces[prompt.preamble :]
-    bound = (
-        part
-        for part, before in zip(history, digests(history), strict=False)
-        if part.kind != "reasoning" or signing.follows(request.model, part, before)
-    )
-    return [*prompt.tools, *prompt.system, *bound]
 
 
 def _edits(request: Request, fields: Json, betas: Sequence[str]) -> list[Json]:
@@ -146,16 +136,7 @@ def stop_reason(reply: Reply) -> str:
     return "max_tokens" if reply.cut_off else "tool_use" if reply.calls else "end_turn"
 
 
-def _content(request: Request, reply: Reply) -> Iterator[tuple[Json, list[dict[str, str]]]]:
-    """Each block of the answer, empty, with the deltas that fill it."""
-    if reply.reasoning:
-        yield (
-            {"type": "thinking", "thinking": ""},
-            [
-                {"type": "thinking_delta", "thinking": reply.reasoning},
-                {"type": "signature_delta", "signature": signing.sign_thinking(request, reply)},
-            ],
-        )
+def _content(reply: Reply) -> Iterator[Block]:
     if reply.text:
         yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": reply.text}]
     for call in reply.calls:
@@ -165,7 +146,7 @@ def _content(request: Request, reply: Reply) -> Iterator[tuple[Json, list[dict[s
         )
 
 
-def stream(request: Request, reply: Reply) -> Response:
+def stream(request: Request, reply: Reply, thinking: Sequence[Block] = ()) -> Response:
     usage = {
         "input_tokens": request.usage.uncached,
         "cache_read_input_tokens": request.cached,
@@ -180,7 +161,7 @@ def stream(request: Request, reply: Reply) -> Response:
         "content": [],
     }
     events: list[Json] = [{"type": "message_start", "message": {**message, "usage": usage}}]
-    for index, (block, deltas) in enumerate(_content(request, reply)):
+    for index, (block, deltas) in enumerate([*thinking, *_content(reply)]):
         events.append({"type": "content_block_start", "index": index, "content_block": block})
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index})
@@ -190,7 +171,3 @@ def stream(request: Request, reply: Reply) -> Response:
         events[-1]["context_management"] = {"applied_edits": [{"type": CLEARING_EDIT, **counts}]}
     events.append({"type": "message_stop"})
     return event_stream(events)
-
-
-def broken_stream(failure: Failure) -> Response:
-    return event_stream([{"type": "error", "error": {"type": "invalid_request_error", **failure.error}}])

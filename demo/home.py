@@ -11,7 +11,7 @@ from typing import Any
 
 from foldline.core.errors import FoldlineError
 from foldline.core.host import bridge
-from foldline.demo.project import Project, write_settings
+from foldline.demo.project import Project
 from foldline.demo.reply import PATIENCE
 
 # Nothing else is passed on, so that the user's API keys and OpenCode settings stay out.
@@ -48,10 +48,6 @@ class Home:
         self.config_dir = Path(self.env["XDG_CONFIG_HOME"]) / "opencode"
         self.config_file = self.config_dir / "opencode.json"
         self.bridge_file = self.config_dir / "plugins" / bridge.FILE_NAME
-        self.data_dir = Path(self.env["XDG_DATA_HOME"]) / "opencode"
-        self.database = self.data_dir / "opencode.db"
-        self.compress_dir = self.data_dir / "storage" / "plugin" / "compress"
-        self.state_dir = self.compress_dir / "foldline"
         self._projects = count(1)
         self.bridge_file.parent.mkdir(parents=True, exist_ok=True)
         self.update_config({"plugins": []})
@@ -68,10 +64,6 @@ class Home:
     def add_bridge(self) -> None:
         self.bridge_file.write_bytes(bridge.render(self.bridge_file))
         self.update_config({"compaction": {"auto": False}})
-
-    def configure(self, settings: Mapping[str, object] | str) -> Path:
-        """Writes the global compress.jsonc."""
-        return write_settings(self.config_dir, settings)
 
     def project(self, name: str | None = None) -> Project:
         return Project(self.root / "projects" / (name or f"project-{next(self._projects)}"))

@@ -1,18 +1,14 @@
 """A small, quick HTTP server on 127.0.0.1 that can stop and come back on the same port."""
 
-import json
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from typing import Any
 from weakref import WeakSet
-
-from foldline.demo.faults import Failure
 
 HOST = "127.0.0.1"
 
@@ -23,7 +19,6 @@ class Incoming:
     headers: dict[str, str]
     body: bytes
     arrived: float
-    memory: dict[str, Any] | None = None  # of the WebSocket that it came on; lasts as long as the connection
 
 
 @dataclass(frozen=True)
@@ -37,27 +32,18 @@ class Response:
         return self.body.encode() if isinstance(self.body, str) else self.body
 
 
-def events_of(response: Response) -> Iterator[dict[str, Any]]:
-    """A response as a WebSocket carries it: the events of its stream, or else one error."""
-    text = response.payload.decode()
-    if response.status == 200:
-        yield from (json.loads(line.removeprefix("data:")) for line in text.split("\n") if line.startswith("data:"))
-    else:
-        yield {"type": "error", "status": response.status, "error": Failure(text).error}
-
-
 class _Server(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 128
 
     def __init__(self, owner: "Loopback") -> None:
-        super().__init__((HOST, owner.port), _Handler)
+        super().__init__((HOST, owner.port), owner.handler)
         self.owner = owner
         self.connections: WeakSet[socket.socket] = WeakSet()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
     server: _Server
@@ -70,21 +56,6 @@ class _Handler(BaseHTTPRequestHandler):
     @property
     def _headers(self) -> dict[str, str]:
         return {name.lower(): value for name, value in self.headers.items()}
-
-    def do_GET(self) -> None:
-        if self._headers.get("upgrade", "").lower() != "websocket":
-            self.send_error(404)
-            return
-        from foldline.demo import websocket  # the demo runs without its library
-
-        memory: dict[str, Any] = {}
-
-        def answer(message: str) -> Iterator[str]:
-            incoming = Incoming(self.path, self._headers, message.encode(), time.perf_counter(), memory)
-            return map(json.dumps, events_of(self.server.owner.respond(incoming)))
-
-        self.close_connection = True
-        websocket.serve(self.connection, self.path, self._headers, answer)
 
     def do_POST(self) -> None:
         arrived = time.perf_counter()
@@ -109,6 +80,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Loopback:
+    handler = Handler
+
     def __init__(self, respond: Callable[[Incoming], Response]) -> None:
         self.respond = respond
         self.blocked: list[str] = []  # the hosts that someone tried to reach through it

@@ -1,16 +1,12 @@
 """The real OpenCode in a throwaway home, talking to the scripted model."""
 
-import json
-import lzma
-import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from foldline.demo.catalog import MODELS, Model, reference
-from foldline.demo.history import IMPORT_LIMIT, History, append_rows
+from foldline.demo.catalog import Model, reference
 from foldline.demo.home import Home
 from foldline.demo.project import Project
 from foldline.demo.provider import ScriptedModel
@@ -19,7 +15,6 @@ from foldline.demo.session import Session
 
 
 class OpenCode(Server):
-    major = 2
     home_type = Home
     model_type = ScriptedModel
     session_type = Session
@@ -40,7 +35,7 @@ class OpenCode(Server):
         root: Path | None = None,
         *,
         version: str | None = None,
-        models: Iterable[Model] = MODELS,
+        models: Iterable[Model],
         bridge: bool = True,
         allow_all: bool = True,
         config: Mapping[str, Any] | None = None,
@@ -68,24 +63,6 @@ class OpenCode(Server):
     def default_model(self) -> str:
         return next(iter(self.model.models))
 
-    def another(self) -> Self:
-        """A second process on the same store."""
-        other = type(self)(self.home, self.model, self.project, self._cleanup, self.version)
-        other.start()
-        return other
-
-    def interrupt_all(self) -> None:
-        for session in self.api("GET", "session/active"):
-            self.api("POST", f"session/{session}/interrupt")
-
-    def obstacle(self, model: str) -> str | None:
-        """Why this OpenCode cannot use the model, if it cannot."""
-        return None
-
-    def configure(self, settings: Mapping[str, object] | str) -> Path:
-        """Writes the project's compress.jsonc."""
-        return self.project.configure(settings)
-
     def session(
         self,
         model: str | None = None,
@@ -97,33 +74,6 @@ class OpenCode(Server):
         body = {"model": reference(model or self.default_model), "agent": agent, **({"title": title} if title else {})}
         return self._open("session", body, project or self.project)
 
-    def import_history(self, history: History, model: str | None = None, project: Project | None = None) -> Session:
-        project = project or self.project
-        export = history.export(project, model or self.default_model)
-        first, rest = export["messages"][:IMPORT_LIMIT], export["messages"][IMPORT_LIMIT:]
-        session = self._open("experimental/session/import", {**export, "messages": first}, project)
-        if rest:
-            append_rows(self.home.database, session.id, rest)
-        return session
-
-    def import_file(
-        self, export: Path, model: str | None = None, project: Project | None = None, new_ids: bool = False
-    ) -> Session:
-        """The file may be compressed with xz. Without `new_ids`, a store takes each file once."""
-        body = json.loads(lzma.decompress(export.read_bytes()) if export.suffix == ".xz" else export.read_bytes())
-        return self._import(body, model or self.default_model, project or self.project, new_ids)
-
-    def _import(self, body: dict[str, Any], model: str, project: Project, new_ids: bool) -> Session:
-        if new_ids:
-            suffix = secrets.token_hex(3)
-            for record in (body["info"], *body["messages"]):
-                record["id"] += suffix
-        body["info"]["model"] = reference(model)
-        return self._open("experimental/session/import", body, project)
-
     def _open(self, path: str, body: Mapping[str, Any], project: Project) -> Session:
         created = self.api("POST", path, {**body, "location": {"directory": str(project.path)}})
         return self.session_type(self, self.model, project, created["id"])
-
-
-throwaway = OpenCode.throwaway

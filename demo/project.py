@@ -1,19 +1,13 @@
 """A project directory, with generated files for the scripted agent to read."""
 
-import json
 import random
 import re
-from collections.abc import Callable, Collection, Mapping
 from itertools import count
 from pathlib import Path
 
 from foldline.demo.reply import Call, Reply
 
 MARKER = re.compile(r"MARK\d{5,}")
-PNG = bytes.fromhex(
-    "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
-    "0000000d4944415478da6364f8cf500f00038601805a347d6b0000000049454e44ae426082"
-)
 _LINE = 96
 _LINE_NUMBER = 4  # about what `read` puts before each line
 _WORDS = re.findall(
@@ -44,23 +38,12 @@ def file_text(number: int, chars: int) -> str:
     return "\n".join([marker(number), *(text[start : start + _LINE] for start in range(0, len(text), _LINE))])
 
 
-def write_settings(directory: Path, settings: Mapping[str, object] | str) -> Path:
-    """Replaces the compress.jsonc in `directory`. A string is written as it is."""
-    directory.mkdir(parents=True, exist_ok=True)
-    draft = directory / "compress.draft"
-    draft.write_text(settings if isinstance(settings, str) else json.dumps(settings, indent=2), "utf-8")
-    return draft.replace(directory / "compress.jsonc")
-
-
 class Project:
     def __init__(self, path: Path) -> None:
         (path / ".opencode").mkdir(parents=True, exist_ok=True)
         self.path = path.resolve()
         self.numbers = count(1)
         self.markers: list[str] = []  # of the files generated so far
-
-    def configure(self, settings: Mapping[str, object] | str) -> Path:
-        return write_settings(self.path / ".opencode", settings)
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.path / name
@@ -77,23 +60,6 @@ class Project:
 
     def reading(self, file: Path, call_id: str = "") -> Call:
         return Call("read", {"path": file.relative_to(self.path).as_posix()}, call_id)
-
-    def writing(self, text: str, tools: Collection[str]) -> Call:
-        """A call that makes a new file. OpenCode gives GPT models `patch`, and no `write`."""
-        name = file_name(next(self.numbers))
-        if "write" in tools:
-            return Call("write", {"path": name, "content": text})
-        added = "".join(f"+{line}\n" for line in text.splitlines())
-        return Call("patch", {"patchText": f"*** Begin Patch\n*** Add File: {name}\n{added}*** End Patch"})
-
-    def job(self, output: str) -> tuple[Call, Callable[[], object]]:
-        """A call that starts a background job, and what makes that job print `output` and end."""
-        name = f"job_{next(self.numbers)}.txt"
-        command = f"until [ -s {name} ]; do sleep 0.1; done; cat {name}"
-        return Call("shell", {"command": command, "background": True}), lambda: self.write(name, output)
-
-    def image(self) -> Path:
-        return self.write(f"shots/shot_{next(self.numbers):05}.png", PNG)
 
     def steps(
         self,

@@ -1,49 +1,36 @@
-"""The scripted model: it meters and records each request, and answers from the session's script."""
+"""The scripted model, on Anthropic's API: it meters and records each request, and answers from the session's script."""
 
 import json
-import re
 import threading
 import time
-from array import array
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
 from typing import Any, Self
-from urllib.parse import unquote
 
-from foldline.demo import anthropic, converse, gemini, openai, responses
-from foldline.demo.catalog import MODELS, NAME_HEADER, Api, Model
-from foldline.demo.faults import Failure
+from foldline.demo import anthropic
+from foldline.demo.catalog import Model
 from foldline.demo.loopback import Incoming, Loopback, Response
 from foldline.demo.prompt import Overflow, Refusal, Usage, check_legal
 from foldline.demo.reply import Reply
 from foldline.demo.request import Request
 from foldline.demo.script import Script
-from foldline.demo.wire import Json, Wire
-
-# How each API's paths end. Where the path names the model, the body does not.
-_ROUTES: tuple[tuple[str, Api, Wire], ...] = (
-    (r"/chat/completions", "openai", openai),
-    (r"/messages|/(?P<model>[^/]+):streamRawPredict", "anthropic", anthropic),
-    (r"/responses", "responses", responses),
-    (r"/(?P<model>[^/]+):streamGenerateContent", "gemini", gemini),
-    (r"/(?P<model>[^/]+)/converse-stream", "converse", converse),
-)
-_THOUGHT = "The next step needs a tool."
+from foldline.demo.wire import Json
 
 
 class ScriptedModel:
     """Each session has a cache of its own, so that no test's figures depend on another's."""
 
-    request_type = Request
+    script_type = Script
+    server_type = Loopback
 
-    def __init__(self, models: Iterable[Model] = MODELS, keep_bodies: bool = True) -> None:
+    def __init__(self, models: Iterable[Model], keep_bodies: bool = True) -> None:
         self.models = {model.name: model for model in models}
         self.keep_bodies = keep_bodies
         self.scripts: dict[str, Script] = {}
         self._lock = threading.Lock()
         self._call_numbers = count(1)
-        self.server = Loopback(self._respond)
+        self.server = self.server_type(self._respond)
 
     def __enter__(self) -> Self:
         self.start()
@@ -60,10 +47,6 @@ class ScriptedModel:
         self.server.stop()
         self.evict()
 
-    def restart(self) -> None:
-        self.stop()
-        self.start()
-
     def evict(self) -> None:
         for script in list(self.scripts.values()):
             script.cache.clear()
@@ -71,18 +54,9 @@ class ScriptedModel:
     def script(self, session: str, parent: str | None = None) -> Script:
         with self._lock:
             if session not in self.scripts:
-                self.scripts[session] = self.scripts[parent].child() if parent in self.scripts else Script()
+                inherited = self.scripts.get(parent or "")
+                self.scripts[session] = inherited.child() if inherited else self.script_type()
             return self.scripts[session]
-
-    @property
-    def log(self) -> list[Request]:
-        """Every request of every session, in order of arrival."""
-        requests = (request for script in list(self.scripts.values()) for request in script.log)
-        return sorted(requests, key=lambda request: request.arrived)
-
-    @property
-    def bill(self) -> float:
-        return sum(request.cost for request in self.log)
 
     def providers(self) -> dict[str, Any]:
         """The `providers` of opencode.json."""
@@ -93,47 +67,36 @@ class ScriptedModel:
         return providers
 
     def _respond(self, incoming: Incoming) -> Response:
-        sent = json.loads(incoming.body)
-        if not (route := self._route(incoming, sent)):
-            return Response(404, "text/plain", f"The scripted model has no API at {incoming.path}.")
-        wire, model = route
-        if (body := responses.resume(sent, incoming.memory)) is None:
-            return Response(400, "application/json", json.dumps(responses.not_found(sent)))
-        request = self._request(incoming, model, wire, body)
-        script = self.script(request.session, incoming.headers.get("x-opencode-parent-session-id"))
-        if request.kind != "title":
-            request.faults = script.take_faults()
-        if failure := request.faults.failure or _admit(wire, request, body, script.cache):
-            request.refused = failure.error["message"] or f"{failure.status} with no message"
-            request.ground = request.ground or "fault"
+        body = json.loads(incoming.body)
+        name = f"{incoming.path.split('/')[1]}/{body['model']}"
+        request = Request.of(incoming, self.models[name], anthropic.parse(body), anthropic.max_tokens(body))
+        script = self._script_of(incoming)
+        error = _admit(request, body, script.cache)
         script.log.append(request)
-        response = _refuse(wire, failure) if failure else self._answer(wire, script, request)
-        if incoming.memory is not None:
-            responses.remember(body, response, incoming.memory)
+        if error:
+            request.refused = error["error"]["message"]
+            response = Response(400, "application/json", json.dumps(error))
+        else:
+            response = anthropic.stream(request, self._answer(script, request))
+        self._finish(request)
+        return response
+
+    def _script_of(self, incoming: Incoming) -> Script:
+        headers = incoming.headers
+        return self.script(headers.get("x-opencode-session-id", ""), headers.get("x-opencode-parent-session-id"))
+
+    def _answer(self, script: Script, request: Request) -> Reply:
+        request.reply = self._reply(script, request)
+        request.cost = _cost(request, request.reply)
+        return request.reply
+
+    def _finish(self, request: Request) -> None:
         if not self.keep_bodies:
             request.drop_body()
         request.answered = time.perf_counter()
-        return response
-
-    def _route(self, incoming: Incoming, body: Json) -> tuple[Wire, Model] | None:
-        path = incoming.path.partition("?")[0]
-        for ending, api, wire in _ROUTES:
-            if found := re.search(f"(?:{ending})$", path):
-                model_id = unquote(found.groupdict().get("model") or body["model"])
-                name = incoming.headers.get(NAME_HEADER, f"{path.split('/')[1]}/{model_id}")
-                return wire, self.models.get(name, Model(name, api=api))  # OpenCode picks its own model for titles
-        return None
-
-    def _answer(self, wire: Wire, script: Script, request: Request) -> Response:
-        request.reply = self._reply(script, request)
-        request.called = bool(request.reply.calls)
-        request.cost = _cost(request, request.reply)
-        return wire.stream(request, request.reply)
 
     def _reply(self, script: Script, request: Request) -> Reply:
         reply = script.answer(request).within(request.max_tokens)
-        if reply.calls and request.model.always_reasons:
-            reply = replace(reply, reasoning=reply.reasoning or _THOUGHT)
         if reply.before:
             reply.before()
         if reply.delay:
@@ -141,50 +104,19 @@ class ScriptedModel:
         calls = tuple(replace(call, id=call.id or f"call_{next(self._call_numbers)}") for call in reply.calls)
         return replace(reply, calls=calls)
 
-    def _request(self, incoming: Incoming, model: Model, wire: Wire, body: Json) -> Request:
-        prompt = wire.parse(body)
-        return self.request_type(
-            session=incoming.headers.get("x-opencode-session-id", ""),
-            model=model,
-            kind=self.request_type.kind_of(prompt),
-            ask=prompt.ask,
-            raw=incoming.body,
-            headers=incoming.headers,
-            prompt=prompt,
-            digests=array("q", prompt.digests),
-            lasting=prompt.lasting,
-            arrived=incoming.arrived,
-            max_tokens=wire.max_tokens(body),
-            websocket=incoming.memory is not None,
-            continued=bool(body.get("previous_response_id")),
-        )
 
-
-def _admit(wire: Wire, request: Request, body: Json, cache: set[int]) -> Failure | None:
-    """Checks and meters the request. Returns its refusal, if it gets one."""
-    faults = request.faults
+def _admit(request: Request, body: Json, cache: set[int]) -> Json | None:
+    """Checks and meters the request. Returns its error, if it gets one."""
     try:
-        wire.check(request, body)
+        anthropic.check(request, body)
         check_legal(request.prompt)
-        if faults.max_images is not None and request.images > faults.max_images:
-            message = f"Too many images in request: {request.images}, maximum allowed: {faults.max_images}."
-            return Failure(json.dumps(wire.error(message)))
-        request.usage = wire.meter(request, body, cache)
+        request.usage = anthropic.meter(request, body, cache)
     except Refusal as refusal:
-        request.ground = "rule"
-        return Failure(json.dumps(wire.error(str(refusal))))
+        return anthropic.error(str(refusal))
     except Overflow as overflow:
-        request.usage, request.ground = Usage(overflow.tokens), "size"
-        return faults.overflow or Failure(json.dumps(wire.too_long(request)))
-    if (kept := faults.truncates_at) and request.tokens > kept:
-        request.usage = Usage(kept, written=kept, truncated=request.tokens - kept)  # its start moved, so none is cached
+        request.usage = Usage(overflow.tokens)
+        return anthropic.too_long(request)
     return None
-
-
-def _refuse(wire: Wire, failure: Failure) -> Response:
-    if failure.delivery == "stream":
-        return wire.broken_stream(failure)
-    return Response(failure.status, "application/json", failure.body)
 
 
 def _cost(request: Request, reply: Reply) -> float:

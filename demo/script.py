@@ -2,9 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import Self
 
-from foldline.demo.faults import Faults
 from foldline.demo.reply import Reply, call
 from foldline.demo.request import Request, summary_of
 
@@ -50,35 +50,18 @@ def marked(text: str) -> str:
     return f"<{_MARK}>\n{text}\n</{_MARK}>"
 
 
-def ignore(_: Request) -> None:
-    """The handler of a model that pays no heed."""
-
-
 @dataclass
 class Script:
     queue: deque[Step] = field(default_factory=deque)  # once it is empty, every answer is DONE
     handlers: dict[str, Handler] = field(default_factory=dict)  # for fold, squash, handoff, title or summary
     topics: deque[str] = field(default_factory=deque)  # of the next summaries; after these they are numbered
-    subagents: deque["Script"] = field(default_factory=deque)  # for the next child sessions
+    subagents: deque[Self] = field(default_factory=deque)  # for the next child sessions
     log: list[Request] = field(default_factory=list)
     cache: set[int] = field(default_factory=set)
     summaries: int = 0
-    faults: Faults = field(default_factory=Faults)
-    subagent_faults: Faults | None = None  # for child sessions that have none of their own
 
-    def child(self) -> "Script":
-        script = self.subagents.popleft() if self.subagents else Script()
-        if self.subagent_faults and script.faults == Faults():
-            script.faults = script.subagent_faults = self.subagent_faults
-        return script
-
-    def take_faults(self) -> Faults:
-        """The faults of the next request, which uses up one of a counted failure's times."""
-        faults = self.faults
-        if faults.times is None:
-            return faults
-        self.faults = replace(faults, times=max(faults.times - 1, 0))
-        return faults if faults.times else replace(faults, failure=None)
+    def child(self) -> Self:
+        return self.subagents.popleft() if self.subagents else type(self)()
 
     def answer(self, request: Request) -> Reply:
         kind = request.ask.kind if request.ask else request.kind

@@ -58,22 +58,10 @@ class Server:
         self._orphans: list[psutil.Process] = []
 
     @property
-    def url(self) -> str:
-        return f"http://{HOST}:{self.port}"
-
-    @property
     def process(self) -> psutil.Process:
         if not self._process:
             raise FoldlineError("OpenCode is not running. Start it first.")
         return psutil.Process(self._process.pid)
-
-    def engines(self) -> list[psutil.Process]:
-        """Foldline's engines under this OpenCode."""
-        found = []
-        for child in self.process.children():
-            with suppress(psutil.NoSuchProcess):
-                found += [child] if any("foldline.core.engine" in word for word in child.cmdline()) else []
-        return found
 
     def start(self) -> None:
         self._process = self._spawn()
@@ -102,10 +90,6 @@ class Server:
         found = _LISTENING.search(printed)
         return int(found[1]) if found else None
 
-    def kill(self) -> None:
-        """`kill -9` of OpenCode alone. Its children have until `stop` to notice."""
-        self._end(subprocess.Popen.kill)
-
     def stop(self) -> None:
         """Ends OpenCode and all that it started."""
         if (group := self._end(subprocess.Popen.terminate)) and sys.platform != "win32":
@@ -129,10 +113,6 @@ class Server:
             process.wait()
         process.communicate()  # closes its stdin
         return process.pid
-
-    def restart(self) -> None:
-        self.stop()
-        self.start()
 
     def api(self, method: str, path: str, body: object = None, project: Project | None = None) -> Any:
         """Calls `/api/PATH`, and returns the answer's `data`. OpenCode 2 need not be told a session's project."""

@@ -1,36 +1,12 @@
-"""What the module for each provider's protocol offers, and the framing that most of them share."""
+"""The framing that most providers' protocols share."""
 
 import json
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any
 
-from foldline.demo.faults import Failure
 from foldline.demo.loopback import Response
-from foldline.demo.prompt import Prompt, Usage
-from foldline.demo.reply import Reply
-from foldline.demo.request import Request
 
 Json = dict[str, Any]
-
-
-class Wire(Protocol):
-    def parse(self, body: Json) -> Prompt: ...
-
-    def max_tokens(self, body: Json) -> int | None: ...
-
-    def check(self, request: Request, body: Json) -> None:
-        """Raises `Refusal` if the request breaks a rule of this wire's own."""
-
-    def meter(self, request: Request, body: Json, cache: set[int]) -> Usage:
-        """Raises `Overflow` if the request is too large."""
-
-    def error(self, message: str) -> Json: ...
-
-    def too_long(self, request: Request) -> Json: ...
-
-    def stream(self, request: Request, reply: Reply) -> Response: ...
-
-    def broken_stream(self, failure: Failure) -> Response: ...
 
 
 def event_stream(events: Iterable[Json], end: str = "") -> Response:

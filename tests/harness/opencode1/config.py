@@ -46,7 +46,7 @@ def translate(config: Mapping[str, Any]) -> Json:
 
 
 def _package(provider: Json) -> str:
-    return provider.get("package", "").removeprefix("aisdk:")
+    return str(provider.get("package", "")).removeprefix("aisdk:")
 
 
 def _provider(entry: Json) -> Json:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from foldline.core.host import bridge
-from foldline.demo.home import Home
-from foldline.demo.project import Project
+from tests.harness.home import Home
 from tests.harness.opencode1.config import translate
+from tests.harness.project import Project
 
 _LOCK = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
 

@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from foldline.demo.prompt import Part, Prompt
-from foldline.demo.provider import ScriptedModel
 from foldline.demo.reply import Call, Reply
-from foldline.demo.request import Kind, Request
+from foldline.demo.request import Kind
+from foldline.demo.request import Request as DemoRequest
 from foldline.demo.script import Script
 from tests.harness.opencode1.tools import TO_1, TO_2
+from tests.harness.provider import ScriptedModel
+from tests.harness.request import Request
 
 _TITLE = "You are a title generator."
 _SUMMARY = "Here is the conversation so far:"
@@ -41,7 +43,7 @@ class Request1(Request):
 class ScriptedModel1(ScriptedModel):
     request_type = Request1
 
-    def _reply(self, script: Script, request: Request) -> Reply:
+    def _reply(self, script: Script, request: DemoRequest) -> Reply:
         reply = super()._reply(script, request)
         calls = (Call(TO_1.tool(call.name), TO_1.input(call.name, call.input), call.id) for call in reply.calls)
         return replace(reply, calls=tuple(calls))

@@ -16,7 +16,6 @@ from urllib.parse import quote
 from foldline.demo.catalog import reference
 from foldline.demo.history import History
 from foldline.demo.loopback import HOST
-from foldline.demo.opencode import OpenCode
 from foldline.demo.project import Project
 from foldline.demo.session import Session
 from tests.harness.opencode1 import imports
@@ -25,6 +24,7 @@ from tests.harness.opencode1.events import Events
 from tests.harness.opencode1.home import Home1, skip_npm_install
 from tests.harness.opencode1.model import ScriptedModel1
 from tests.harness.opencode1.session import Session1
+from tests.harness.opencode2 import OpenCode
 
 # 1.x does not watch its standard input, so this process does: the pipe closes even if the harness is killed.
 _WATCHDOG = "import os, sys; sys.stdin.read(); os.kill(int(sys.argv[1]), 9)"
@@ -119,7 +119,7 @@ class OpenCode1(OpenCode):
         """Has OpenCode load the project's config and plugins. Returns the project's id."""
         self.require(model)
         skip_npm_install(project.path / ".opencode")
-        return self.api("GET", "project/current", project=project)["id"]
+        return str(self.api("GET", "project/current", project=project)["id"])
 
     def _spawn(self) -> subprocess.Popen[bytes]:
         with socket.create_server((HOST, 0)) as probe:  # given port 0, 1.x would take the user's usual port

@@ -9,14 +9,17 @@ from contextlib import suppress
 from http.client import HTTPException
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from unittest import SkipTest
 
 from foldline.demo.catalog import reference
-from foldline.demo.request import Request
 from foldline.demo.server import ApiError, until
-from foldline.demo.session import Session
 from tests.harness.opencode1 import messages
+from tests.harness.request import Request
+from tests.harness.session import Session
+
+if TYPE_CHECKING:
+    from tests.harness.opencode1.opencode import OpenCode1
 
 Json = dict[str, Any]
 
@@ -28,6 +31,8 @@ _RECENT_ROWS = 8
 
 
 class Session1(Session):
+    server: "OpenCode1"
+
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self._chosen: Json = {}  # 1.x learns of another model or agent only from the next prompt
@@ -95,7 +100,7 @@ class Session1(Session):
     def generate(self, prompt: str) -> Request:
         raise SkipTest("1.x has no side requests")
 
-    def fork(self, before: str | None = None) -> "Session":
+    def fork(self, before: str | None = None) -> Self:
         fork = self.sibling(self._post("fork", **({"messageID": before} if before else {}))["id"])
         fork.script.cache.update(self.script.cache)
         info = self.info()
@@ -132,7 +137,7 @@ class Session1(Session):
 
     def rows(self, limit: int | None = None) -> list[Json]:
         """The stored messages as 1.x has them, or the newest `limit`."""
-        return self._api("GET", f"session/{self.id}/message" + (f"?limit={limit}" if limit else ""))
+        return list(self._api("GET", f"session/{self.id}/message" + (f"?limit={limit}" if limit else "")))
 
     def messages(self, kind: str | None = None) -> list[Json]:
         found = list(messages.convert(self.rows()))
