@@ -12,10 +12,10 @@ from statistics import median
 from benchmarks.report import Figure, number, report, table
 from benchmarks.rig import OUTPUT_CHARS, ROOMY, exit_with, milliseconds, recall
 from foldline.core.errors import FoldlineError
-from foldline.demo.history import History
-from foldline.demo.opencode import throwaway
 from foldline.demo.project import marker
-from foldline.demo.session import Session
+from tests.harness.history import History
+from tests.harness.opencode import throwaway
+from tests.harness.session import Session
 
 SIZES = (800, 8_000)
 EDITOR = shlex.join([sys.executable, "-S", "-c", "import sys; open(sys.argv[1], 'a').write(' Edited.')"])

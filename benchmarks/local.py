@@ -24,12 +24,12 @@ from benchmarks.report import Figure, number, report, table
 from benchmarks.rig import PATIENCE, exit_with
 from foldline.core.errors import FoldlineError
 from foldline.demo.catalog import Model
-from foldline.demo.opencode import throwaway
-from foldline.demo.project import Project
 from foldline.demo.prompt import Usage
 from foldline.demo.reply import Call, Reply, call
-from foldline.demo.request import Request
 from foldline.demo.script import DONE
+from tests.harness.opencode import throwaway
+from tests.harness.project import Project
+from tests.harness.request import Request
 
 THRESHOLD = 68  # percent of the window, on both sides
 SUMMARY_TOKENS = 1_200  # on both sides, or an eighth of a small window

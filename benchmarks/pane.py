@@ -21,10 +21,10 @@ import psutil
 
 from benchmarks.report import Figure, number, report
 from benchmarks.rig import OUTPUT_CHARS, ROOMY, TOOLS
-from foldline.demo.history import History
-from foldline.demo.opencode import OpenCode, throwaway
 from foldline.demo.server import until
-from foldline.demo.session import Session
+from tests.harness.history import History
+from tests.harness.opencode import OpenCode, throwaway
+from tests.harness.session import Session
 
 STEPS, OTHERS = 8_000, 500
 MONITOR = "opencode-monitor==1.0.5"

@@ -8,10 +8,11 @@ from pathlib import Path
 from foldline.core.errors import FoldlineError
 from foldline.demo.catalog import Model
 from foldline.demo.reply import Reply, call
-from foldline.demo.request import Request
 from foldline.demo.script import DONE
-from foldline.demo.server import Server, until
-from foldline.demo.session import Session
+from foldline.demo.server import until
+from tests.harness.opencode import OpenCode
+from tests.harness.request import Request
+from tests.harness.session import Session
 
 TOOLS = Path(__file__).parents[1] / ".tools"  # what the benchmarks download
 OUTPUT_CHARS = 2_500  # of a usual step
@@ -34,7 +35,7 @@ def milliseconds(work: Callable[..., object], *args: object) -> float:
     return (time.perf_counter() - began) * 1000
 
 
-def engine_megabytes(opencode: Server) -> float:
+def engine_megabytes(opencode: OpenCode) -> float:
     return until(opencode.engines, "the engine")[0].memory_info().rss / 1e6
 
 

@@ -16,11 +16,12 @@ import psutil
 from benchmarks.report import Figure, number, report
 from benchmarks.rig import FLAT, OUTPUT_CHARS, engine_megabytes, exit_with, recall, seen
 from foldline.demo.loopback import Incoming, Response
-from foldline.demo.opencode import OpenCode, throwaway
 from foldline.demo.project import MARKER
 from foldline.demo.reply import Reply, call
-from foldline.demo.request import Request
-from foldline.demo.script import compress, ignore, marked
+from foldline.demo.script import compress, marked
+from tests.harness.opencode import OpenCode, throwaway
+from tests.harness.request import Request
+from tests.harness.script import ignore
 
 TURN = 20  # steps
 SAMPLES = 40

@@ -21,9 +21,9 @@ from benchmarks.rig import FLAT, OUTPUT_CHARS, PATIENCE, ROOMY, TOOLS, engine_me
 from foldline.core.errors import FoldlineError
 from foldline.core.state import commands
 from foldline.demo.catalog import Prices
-from foldline.demo.history import History
-from foldline.demo.opencode import OpenCode, throwaway
-from foldline.demo.session import Session
+from tests.harness.history import History
+from tests.harness.opencode import OpenCode, throwaway
+from tests.harness.session import Session
 
 CCUSAGE = "20.0.24"
 CLAUDE = replace(ROOMY, name="anthropic/claude-sonnet-4-5", prices=Prices(write=3.75), api="anthropic")

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from foldline.demo.catalog import Model, reference
 from foldline.demo.home import Home
@@ -17,7 +17,7 @@ from foldline.demo.session import Session
 class OpenCode(Server):
     home_type = Home
     model_type = ScriptedModel
-    session_type = Session
+    session_type: ClassVar[type[Session]] = Session
 
     def __init__(
         self, home: Home, model: ScriptedModel, project: Project, cleanup: ExitStack, version: str | None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import count
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from foldline.demo import anthropic
 from foldline.demo.catalog import Model
@@ -21,7 +21,7 @@ from foldline.demo.wire import Json
 class ScriptedModel:
     """Each session has a cache of its own, so that no test's figures depend on another's."""
 
-    script_type = Script
+    script_type: ClassVar[type[Script]] = Script
     server_type = Loopback
 
     def __init__(self, models: Iterable[Model], keep_bodies: bool = True) -> None:

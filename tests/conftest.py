@@ -4,11 +4,11 @@ from contextlib import ExitStack
 import pytest
 
 from foldline.demo import binary
-from foldline.demo.catalog import MODELS
 from foldline.demo.home import isolation
-from foldline.demo.provider import ScriptedModel
-from foldline.demo.wires import every_wire
+from tests.harness.catalog import MODELS
 from tests.harness.opencode import throwaway
+from tests.harness.provider import ScriptedModel
+from tests.harness.wires import every_wire
 
 VOCABULARY_HOST = "openaipublic"
 

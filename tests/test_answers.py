@@ -7,8 +7,9 @@ from helpers import finished, folded, topics
 
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.request import summary_of
-from foldline.demo.script import compress, ignore, marked
+from foldline.demo.script import compress, marked
 from foldline.demo.server import until
+from tests.harness.script import ignore
 
 REPORT = "## Summary\nGoal: met. Standing rules: kept. Work done: all. See `compress` and <foldline-summary>."
 

@@ -18,10 +18,11 @@ from foldline.app.pane.reader import Reader
 from foldline.app.pane.screens.picker import matching
 from foldline.core.policy.transcript import STUB
 from foldline.core.policy.wording import dollars, tokens
-from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply
-from foldline.demo.script import compress, ignore
+from foldline.demo.script import compress
 from foldline.widgets.sessions import SessionRow
+from tests.harness.history import History
+from tests.harness.script import ignore
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ from pathlib import Path
 from benchmarks.conformance.runner import compare
 from benchmarks.conformance.scenario import Group, Scenario
 from foldline.demo import binary
-from foldline.demo.faults import Failure, Faults
-from foldline.demo.script import Script
-from foldline.demo.wires import WIRES
+from tests.harness.faults import Failure, Faults
+from tests.harness.script import Script
+from tests.harness.wires import WIRES
 
 NO_CREDIT = Failure('{"error": {"message": "Your credit balance is too low."}}')
 

@@ -9,7 +9,7 @@ from foldline.app.cli import main
 from foldline.core.host import bridge
 from foldline.core.setup import config_checks
 from foldline.demo.catalog import Model
-from foldline.demo.home import Home
+from tests.harness.home import Home
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from helpers import PNG, finished, folded, slash, topics
 from foldline.core.policy.transcript import STUB
 from foldline.demo.catalog import Model
 from foldline.demo.reply import Call, Reply
-from foldline.demo.script import ignore
-from foldline.demo.wires import wire
+from tests.harness.script import ignore
+from tests.harness.wires import wire
 
 VOCABULARY = Path(__file__).parents[2] / "shared" / "tiktoken-cache"
 RUSSIAN = "Разбор строки начинается с первого знака, и каждая ошибка сохраняет своё место в исходном тексте. "

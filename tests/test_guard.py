@@ -7,10 +7,11 @@ import pytest
 from helpers import PNG, finished, folded, told
 
 from foldline.demo.catalog import Model
-from foldline.demo.history import History
 from foldline.demo.loopback import Response
 from foldline.demo.reply import Call, Reply, call
-from foldline.demo.script import compress, ignore
+from foldline.demo.script import compress
+from tests.harness.history import History
+from tests.harness.script import ignore
 
 
 @pytest.mark.parametrize("auto", [True, False])

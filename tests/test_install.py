@@ -16,7 +16,7 @@ from foldline.core.host.config import auto_compaction_layer
 from foldline.core.setup.install import plan_global, plan_project
 from foldline.core.setup.uninstall import plan_uninstall
 from foldline.demo import binary
-from foldline.demo.home import Home
+from tests.harness.home import Home
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links, modes or terminals")
 

@@ -20,7 +20,8 @@ from foldline.core.replay.playback import Playback
 from foldline.core.replay.policies import carry_out, facts_of, summarize
 from foldline.core.replay.recording import Recording
 from foldline.demo.reply import call
-from foldline.demo.script import compress, ignore
+from foldline.demo.script import compress
+from tests.harness.script import ignore
 
 SCALE = Scale(preamble=6_000)
 SIZES = some.sampled_from([20, 300, 2_000, 6_000, 17_000, 90_000])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from helpers import told, topics
 
-from foldline.demo.history import History
+from tests.harness.history import History
 
 SAMPLE = Path(__file__).parents[2] / "shared" / "legacy"
 

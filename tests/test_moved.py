@@ -8,9 +8,9 @@ import sys
 import pytest
 
 from foldline.core.host import bridge
-from foldline.demo.home import Home
-from foldline.demo.project import Project
 from foldline.demo.server import until
+from tests.harness.home import Home
+from tests.harness.project import Project
 
 NOT_UTF_8 = os.fsdecode(b"caf\xe9") if sys.platform == "linux" else ""
 any_bytes = pytest.mark.skipif(not NOT_UTF_8, reason="needs a system whose names are any bytes")

@@ -12,12 +12,12 @@ from helpers import PNG, folded, slash, told, topics
 
 from foldline.core.policy.transcript import STUB
 from foldline.demo import binary
-from foldline.demo.faults import Failure
-from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply, call
-from foldline.demo.script import Script
 from foldline.demo.server import until
+from tests.harness.faults import Failure
+from tests.harness.history import History
 from tests.harness.opencode import throwaway
+from tests.harness.script import Script
 
 
 def test_undo_drops_the_blocks_made_after_it_and_redo_brings_them_back(opencode):

@@ -1,6 +1,6 @@
 from foldline.core.policy.transcript import STUB
-from foldline.demo.history import History
 from foldline.demo.reply import call
+from tests.harness.history import History
 
 
 def test_a_long_task_finishes_from_one_prompt_with_prunes_and_folds(opencode):

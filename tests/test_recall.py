@@ -3,8 +3,8 @@ import sys
 from helpers import folded
 
 from foldline.core.policy.transcript import STUB
-from foldline.demo.history import History
 from foldline.demo.reply import call
+from tests.harness.history import History
 
 
 def recalled(session, **arguments):

@@ -10,11 +10,11 @@ from helpers import PNG, finished, folded, shown, slash, told, topics
 
 from foldline.core.policy.transcript import STUB
 from foldline.demo.catalog import Model
-from foldline.demo.faults import Failure, Faults
-from foldline.demo.history import History
 from foldline.demo.reply import Call, Reply
 from foldline.demo.server import until
-from foldline.demo.wires import wire
+from tests.harness.faults import Failure, Faults
+from tests.harness.history import History
+from tests.harness.wires import wire
 
 
 def error(message, **options):

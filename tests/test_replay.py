@@ -15,9 +15,10 @@ from foldline.core.policy.transcript import Entry, Kind
 from foldline.core.replay.playback import Playback
 from foldline.core.replay.policies import native
 from foldline.core.replay.recording import Event, Recording
-from foldline.demo.catalog import MODELS, Model, Prices
-from foldline.demo.history import History
-from foldline.demo.opencode import throwaway
+from foldline.demo.catalog import Model, Prices
+from tests.harness.catalog import MODELS
+from tests.harness.history import History
+from tests.harness.opencode import throwaway
 
 ROOT = Path(__file__).parent.parent
 TRACES = ROOT.parent / "shared" / "traces"

@@ -11,14 +11,15 @@ from http.client import HTTPConnection
 import psutil
 import pytest
 
-from foldline.demo import anthropic, tokens
-from foldline.demo.history import IMPORT_LIMIT, History
+from foldline.demo import tokens
 from foldline.demo.prompt import Ask
-from foldline.demo.provider import ScriptedModel
 from foldline.demo.reply import Gate, Reply
-from foldline.demo.script import ignore
 from foldline.demo.server import until
+from tests.harness import anthropic
+from tests.harness.history import IMPORT_LIMIT, History
 from tests.harness.opencode import throwaway
+from tests.harness.provider import ScriptedModel
+from tests.harness.script import ignore
 
 OPUS, SONNET = "anthropic/claude-opus-5-5", "anthropic/claude-sonnet-4-5"
 

@@ -12,14 +12,15 @@ import pytest
 from helpers import PNG
 from wsproto import ConnectionType, WSConnection, events
 
-from foldline.demo import gemini, tokens
-from foldline.demo.faults import Failure, Faults
+from foldline.demo import tokens
 from foldline.demo.prompt import Ask
 from foldline.demo.reply import Reply, call
 from foldline.demo.request import summary_of
 from foldline.demo.script import marked
-from foldline.demo.wires import WIRES, every_wire, wire
+from tests.harness import gemini
+from tests.harness.faults import Failure, Faults
 from tests.harness.opencode import throwaway
+from tests.harness.wires import WIRES, every_wire, wire
 
 # One for each protocol and transport.
 PROTOCOLS = ["chat", "anthropic", "responses-ws", "responses-http", "gemini", "converse"]

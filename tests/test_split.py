@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from foldline.app.cli import main
-from foldline.demo.home import Home
 from foldline.demo.server import until
+from tests.harness.home import Home
 
 
 def test_outside_a_multiplexer_it_says_what_to_do(monkeypatch, capsys):

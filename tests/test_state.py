@@ -12,8 +12,8 @@ from helpers import folded, topics
 
 from foldline.core.disk.files import write_atomically
 from foldline.core.host import bridge
-from foldline.demo.history import History
 from foldline.demo.server import until
+from tests.harness.history import History
 
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
 

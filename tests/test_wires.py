@@ -8,11 +8,12 @@ from helpers import finished, folded, topics
 
 from foldline.core.policy.transcript import STUB
 from foldline.demo.catalog import Model
-from foldline.demo.history import History
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.request import summary_of
-from foldline.demo.script import compress, ignore, marked
-from foldline.demo.wires import wire
+from foldline.demo.script import compress, marked
+from tests.harness.history import History
+from tests.harness.script import ignore
+from tests.harness.wires import wire
 
 
 def folding_task(opencode, name, window=32_000, **options):

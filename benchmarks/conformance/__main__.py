@@ -13,7 +13,7 @@ from benchmarks.conformance.sessions import find_exports
 from benchmarks.conformance.wordings import BUILT_IN, read_wordings
 from benchmarks.rig import exit_with
 from foldline.core.errors import FoldlineError
-from foldline.demo.wires import WIRES
+from tests.harness.wires import WIRES
 
 
 def _arguments() -> argparse.Namespace:

@@ -6,9 +6,10 @@ from benchmarks.conformance.cuts import long_task, make_fold_due
 from benchmarks.conformance.evidence import asks, has
 from benchmarks.conformance.run import Run
 from foldline.demo.reply import Gate, Reply
-from foldline.demo.request import Request
-from foldline.demo.script import Script, compress, ignore
+from foldline.demo.script import compress
 from foldline.demo.server import until
+from tests.harness.request import Request
+from tests.harness.script import Script, ignore
 
 _LIKE_A_SUMMARY = "## Summary\n\nGoal: read the files. Decisions: none. Work done: all of it.\n\n"
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from benchmarks.conformance.evidence import asks, pruned
 from benchmarks.conformance.run import Run
-from foldline.demo.faults import Failure, Faults
 from foldline.demo.reply import Gate, Reply
 from foldline.demo.script import compress
+from tests.harness.faults import Failure, Faults
 
 _PINNED = "The deploy key is rotated on the first Monday of each month."
 _NO_CREDIT = Failure('{"error": {"message": "Your credit balance is too low.", "type": "invalid_request_error"}}')

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from foldline.demo.request import Request
+from tests.harness.request import Request
 
 STUB = "[Output pruned to save context.]"
 

@@ -3,11 +3,12 @@
 from benchmarks.conformance.cuts import long_task
 from benchmarks.conformance.evidence import has, pruned
 from benchmarks.conformance.run import Run
-from foldline.demo.faults import Faults
 from foldline.demo.project import file_text
 from foldline.demo.reply import Reply
-from foldline.demo.request import Request
-from foldline.demo.script import Step, ignore
+from foldline.demo.script import Step
+from tests.harness.faults import Faults
+from tests.harness.request import Request
+from tests.harness.script import ignore
 
 
 def prunes_early(run: Run) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from foldline.demo.request import Request
-from foldline.demo.script import Script
+from tests.harness.request import Request
+from tests.harness.script import Script
 
 _BLOCK = re.compile(r"^\[b\d+\] (.*\n.*)", re.MULTILINE)  # its topic, and the steps that it covers
 

@@ -6,7 +6,7 @@ from benchmarks.conformance.run import Outcome
 from benchmarks.conformance.scenario import Group
 from benchmarks.conformance.verdict import Verdict
 from benchmarks.report import table
-from foldline.demo.wires import WIRES
+from tests.harness.wires import WIRES
 
 
 def print_tried(verdicts: Sequence[Verdict]) -> None:

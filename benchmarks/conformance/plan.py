@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks.conformance import answers, cuts, guard, providers, refusals, sessions
 from benchmarks.conformance.scenario import Group, Play, Scenario
 from benchmarks.conformance.wordings import BUILT_IN, Wording
-from foldline.demo.faults import Failure
-from foldline.demo.wires import WIRES, wire
+from tests.harness.faults import Failure
+from tests.harness.wires import WIRES, wire
 
 _SMALL = 32_000
 _SOCKETS = [name for name, model in WIRES.items() if model.provider == "openai"]

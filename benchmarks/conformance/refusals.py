@@ -1,9 +1,9 @@
 """The scenarios in which the provider says no, or should have."""
 
 from benchmarks.conformance.run import Run
-from foldline.demo.faults import Failure, Faults
 from foldline.demo.reply import Reply
-from foldline.demo.script import Script
+from tests.harness.faults import Failure, Faults
+from tests.harness.script import Script
 
 _REAL_LIMIT = 38_000  # the fourth step of `_outgrowing` passes it, in a subagent too
 _TRUNCATES_AT = 32_000

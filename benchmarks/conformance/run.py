@@ -11,12 +11,13 @@ from pathlib import Path
 from benchmarks.conformance import harms
 from benchmarks.conformance.harms import Harm, Kind, Turn
 from foldline.demo.catalog import Model
-from foldline.demo.opencode import OpenCode
-from foldline.demo.project import Project
 from foldline.demo.reply import PATIENCE, Reply
-from foldline.demo.request import Request
-from foldline.demo.script import Script, Step
-from foldline.demo.session import Session
+from foldline.demo.script import Step
+from tests.harness.opencode import OpenCode
+from tests.harness.project import Project
+from tests.harness.request import Request
+from tests.harness.script import Script
+from tests.harness.session import Session
 
 # Foldline can wake a session just after it has gone idle, so a turn is over only after some seconds of quiet.
 _QUIET = 0.1

@@ -14,8 +14,8 @@ from benchmarks.conformance.trace import trace
 from benchmarks.conformance.verdict import Verdict
 from foldline.core.errors import FoldlineError
 from foldline.demo.catalog import Model
-from foldline.demo.opencode import throwaway
-from foldline.demo.wires import aliased, wire
+from tests.harness.opencode import throwaway
+from tests.harness.wires import aliased, wire
 
 _BATCH = 60  # bounds the memory that the requests take
 _AT_ONCE = 4  # sessions in each OpenCode, so that one's pauses are another's time to work

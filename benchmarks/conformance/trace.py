@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from benchmarks.conformance.harms import Turn
-from foldline.demo.request import Request
+from tests.harness.request import Request
 
 
 def trace(turns: Sequence[Turn]) -> Iterator[str]:

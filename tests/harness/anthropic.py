@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from foldline.demo import anthropic, signing
+from foldline.demo import anthropic
 from foldline.demo.anthropic import (
     CLEARING_BETA,
     CLEARING_EDIT,
@@ -14,12 +14,13 @@ from foldline.demo.anthropic import (
     too_long,
     unmarked,
 )
-from foldline.demo.faults import Failure
 from foldline.demo.loopback import Response
 from foldline.demo.prompt import Part, Refusal, Usage, digests
 from foldline.demo.reply import Reply
 from foldline.demo.request import Request
 from foldline.demo.wire import Json, event_stream
+from tests.harness import signing
+from tests.harness.faults import Failure
 
 __all__ = [
     "CLEARING_BETA",

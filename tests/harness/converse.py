@@ -6,13 +6,13 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from foldline.demo import anthropic, signing
-from foldline.demo.faults import Failure
 from foldline.demo.loopback import Response
 from foldline.demo.prompt import Part, Prompt, Refusal, Usage, result, split_results
 from foldline.demo.reply import Reply
-from foldline.demo.request import Request
 from foldline.demo.wire import Json
+from tests.harness import anthropic, signing
+from tests.harness.faults import Failure
+from tests.harness.request import Request
 
 _STRING_HEADER = 7
 _FRAME_BYTES = 16  # two lengths and two checksums

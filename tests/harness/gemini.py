@@ -4,14 +4,15 @@ import json
 from collections.abc import Iterator
 from itertools import pairwise
 
-from foldline.demo import signing, tokens
-from foldline.demo.cache import by_prefix
-from foldline.demo.faults import Failure
+from foldline.demo import tokens
 from foldline.demo.loopback import Response
 from foldline.demo.prompt import Part, Prompt, Refusal, Usage, result, split_results
 from foldline.demo.reply import Reply
 from foldline.demo.request import Request
 from foldline.demo.wire import Json, event_stream
+from tests.harness import signing
+from tests.harness.cache import by_prefix
+from tests.harness.faults import Failure
 
 UNSIGNED = "skip_thought_signature_validator"  # Google's stand-in, for a call that another model made
 

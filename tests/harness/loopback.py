@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from foldline.demo import loopback, websocket
-from foldline.demo.faults import Failure
+from foldline.demo import loopback
 from foldline.demo.loopback import Incoming, Response
+from tests.harness import websocket
+from tests.harness.faults import Failure
 
 
 @dataclass(frozen=True)

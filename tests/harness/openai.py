@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from foldline.demo import anthropic, signing, templates
-from foldline.demo.cache import by_markers, by_prefix
-from foldline.demo.faults import Failure
+from foldline.demo.cache import by_markers
 from foldline.demo.loopback import Response
 from foldline.demo.prompt import Message, Part, Prompt, Refusal, Usage, result
 from foldline.demo.reply import Reply
-from foldline.demo.request import Request
 from foldline.demo.wire import Json, blocks, event_stream
+from tests.harness import anthropic, signing, templates
+from tests.harness.cache import by_prefix
+from tests.harness.faults import Failure
+from tests.harness.request import Request
 
 _MISTRAL_CALL_ID = re.compile(r"[a-zA-Z0-9]{9}")
 

@@ -7,17 +7,17 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import psutil
 
 from foldline.demo import opencode
 from foldline.demo.catalog import reference
-from foldline.demo.history import IMPORT_LIMIT, History, append_rows
 from foldline.demo.loopback import HOST
 from foldline.demo.project import Project
 from foldline.demo.session import Session as DemoSession
 from tests.harness import project as harness_project
+from tests.harness.history import IMPORT_LIMIT, History, append_rows
 from tests.harness.home import Home
 from tests.harness.provider import ScriptedModel
 from tests.harness.session import Session
@@ -27,7 +27,7 @@ class OpenCode(opencode.OpenCode):
     major = 2
     home_type = Home
     model_type = ScriptedModel
-    session_type = Session
+    session_type: ClassVar[type[Session]] = Session
     home: Home
     model: ScriptedModel
     project: harness_project.Project

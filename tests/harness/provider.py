@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import Protocol, cast
 from urllib.parse import unquote
 
-from foldline.demo import converse, gemini, openai, provider, responses
+from foldline.demo import provider
 from foldline.demo import request as demo_request
 from foldline.demo import script as demo_script
 from foldline.demo.catalog import NAME_HEADER, Api, Model
-from foldline.demo.faults import Failure
 from foldline.demo.loopback import Incoming, Response
 from foldline.demo.prompt import Overflow, Prompt, Refusal, Usage, check_legal
 from foldline.demo.reply import Reply
 from foldline.demo.wire import Json
-from tests.harness import anthropic
+from tests.harness import anthropic, converse, gemini, openai, responses
 from tests.harness.catalog import MODELS
+from tests.harness.faults import Failure
 from tests.harness.loopback import Loopback, SocketMessage
 from tests.harness.request import Request
 from tests.harness.script import Script

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from foldline.demo import request, tokens
-from foldline.demo.faults import Faults
 from foldline.demo.project import MARKER
 from foldline.demo.prompt import Part
+from tests.harness.faults import Faults
 
 _TOPIC = re.compile(r"Summary of «(.*?)»")
 

@@ -5,14 +5,16 @@ import secrets
 from collections.abc import Iterator
 from itertools import groupby
 
-from foldline.demo import openai, signing, tokens
-from foldline.demo.cache import by_prefix
-from foldline.demo.faults import Failure
-from foldline.demo.loopback import Response, events_of
+from foldline.demo import tokens
+from foldline.demo.loopback import Response
 from foldline.demo.prompt import Message, Part, Prompt, Refusal, Usage, result
 from foldline.demo.reply import Reply
-from foldline.demo.request import Request
 from foldline.demo.wire import Json, blocks, event_stream
+from tests.harness import openai, signing
+from tests.harness.cache import by_prefix
+from tests.harness.faults import Failure
+from tests.harness.loopback import events_of
+from tests.harness.request import Request
 
 _MAX_CALL_ID = 64
 _FAILURE_CODES = {400: "invalid_prompt", 413: "invalid_prompt", 429: "rate_limit_exceeded"}

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from foldline.demo import script
-from foldline.demo.faults import Faults
 from foldline.demo.request import Request
+from tests.harness.faults import Faults
 
 
 def ignore(_: Request) -> None:

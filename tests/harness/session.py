@@ -10,10 +10,10 @@ from typing import Any, Self, cast
 from foldline.core.errors import FoldlineError
 from foldline.demo import session
 from foldline.demo.catalog import reference
-from foldline.demo.faults import Failure, Faults
 from foldline.demo.request import Kind
 from foldline.demo.script import Handler, Step
 from foldline.demo.server import Server
+from tests.harness.faults import Failure, Faults
 from tests.harness.request import Request
 from tests.harness.script import Script
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from foldline.demo.catalog import CLAUDE_PRICES, Model
+from foldline.demo.catalog import Model
+from tests.harness.catalog import CLAUDE_PRICES
 
 WINDOWS = (32_000, 60_000, 128_000, 200_000)
 

@@ -59,7 +59,7 @@ def _from_2(session: Json, messages: Sequence[Json], directory: Path) -> Iterato
             "cost": message.get("cost", 0),
             "tokens": message.get("tokens", _NO_TOKENS),
             "finish": message.get("finish", "stop"),
-            **_model(message.get("model", session["model"])),
+            **_model(message.get("model") or session["model"]),
         }
         if message["type"] == "assistant":
             end = {"type": "step-finish", "reason": step["finish"], "cost": step["cost"], "tokens": step["tokens"]}

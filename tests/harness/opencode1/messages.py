@@ -91,7 +91,7 @@ def _compaction(row: Json, summary: Json | None) -> Json:
 
 
 def _assistant(info: Json, content: list[Json]) -> Json:
-    same = {key: info[key] for key in ("id", "time", "agent", "finish", "cost", "tokens") if key in info}
+    same: Json = {key: info[key] for key in ("id", "time", "agent", "finish", "cost", "tokens") if key in info}
     model = {"providerID": info["providerID"], "id": info["modelID"]}
     return {**same, "type": "assistant", "model": model, "content": content}
 

@@ -14,10 +14,10 @@ from unittest import SkipTest
 from urllib.parse import quote
 
 from foldline.demo.catalog import reference
-from foldline.demo.history import History
 from foldline.demo.loopback import HOST
 from foldline.demo.project import Project
 from foldline.demo.session import Session
+from tests.harness.history import History
 from tests.harness.opencode1 import imports
 from tests.harness.opencode1.config import obstacle
 from tests.harness.opencode1.events import Events

@@ -127,7 +127,7 @@ class Session1(Session):
     # What OpenCode holds
 
     def info(self) -> Any:
-        info = {"agent": "build", "model": reference(self.server.default_model)}
+        info: Json = {"agent": "build", "model": reference(self.server.default_model)}
         info |= self._api("GET", f"session/{self.id}") | self._chosen
         return info | {"model": {key: info["model"][key] for key in ("providerID", "id")}}
 
