@@ -5,6 +5,7 @@ import shutil
 import site
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,19 @@ def set_up(opencode, environment):
     opencode.home.cli("install", "--yes")
     opencode.project = opencode.home.project("projet d'été")
     opencode.start()
+
+
+def test_the_wheel_holds_only_what_the_demo_loads_and_none_of_the_harness(wheel, environment):
+    with zipfile.ZipFile(wheel) as archive:
+        sources = {name: archive.read(name).decode() for name in archive.namelist() if name.endswith(".py")}
+    assert [name for name, text in sources.items() if "harness/" in name or "tests.harness" in text] == []
+
+    environment.install(wheel)
+    # wsproto is among the borrowed packages, but a user does not have it.
+    code = "import sys; sys.modules['wsproto'] = None; import foldline.demo.show; print(*sys.modules)"
+    loaded = run(environment.program("python"), "-I", "-c", code, cwd=environment.root).split()
+    shipped = {f"foldline.demo.{Path(name).stem}" for name in sources if name.startswith("foldline/demo/")}
+    assert shipped - set(loaded) == {"foldline.demo.__init__"}
 
 
 @pytest.mark.parametrize("source", ["wheel", "git_url"])

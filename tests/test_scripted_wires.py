@@ -2,8 +2,6 @@
 
 import json
 import socket
-import subprocess
-import sys
 from collections import deque
 from contextlib import closing
 from http.client import HTTPConnection
@@ -34,6 +32,7 @@ PATHS = {
 }
 NO_CREDIT = '{"error": {"message": "Your credit balance is too low.", "type": "invalid_request_error"}}'
 TOO_LONG = '{"error": {"message": "prompt is too long: 213462 tokens > 200000 maximum"}}'
+IN_STREAM = pytest.mark.only_on(2, reason="on some wires 1.x misses an error inside a stream, and asks again at once")
 HANDOFF = '<foldline-request kind="handoff">\nWrite it in <foldline-summary> tags.\n</foldline-request>'
 
 
@@ -267,12 +266,6 @@ def test_a_websocket_continues_only_its_own_newest_response(plain):
     assert (answer["type"], answer["error"]["code"]) == ("error", "previous_response_not_found")
 
 
-def test_the_demo_needs_no_websocket_library():
-    code = "import sys; sys.modules['wsproto'] = None; import foldline.demo.show"
-
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
 # Foldline's request to the model
 
 
@@ -325,7 +318,9 @@ def test_a_user_message_costs_qwen_the_cache_of_its_turn(recorded, send, place, 
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
-@pytest.mark.parametrize("overflow", [None, Failure(TOO_LONG, 413), Failure(TOO_LONG, delivery="stream")])
+@pytest.mark.parametrize(
+    "overflow", [None, Failure(TOO_LONG, 413), pytest.param(Failure(TOO_LONG, delivery="stream"), marks=IN_STREAM)]
+)
 def test_opencode_recognises_an_overflow_however_it_is_delivered(plain, name, overflow):
     session = plain.session(WIRES[name].name).work(3, output_chars=40_000)
     session.inject(Faults(real_limit=session.requests[-1].tokens + 1000, overflow=overflow)).work(1, 20_000)
@@ -337,7 +332,7 @@ def test_opencode_recognises_an_overflow_however_it_is_delivered(plain, name, ov
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
-@pytest.mark.parametrize("delivery", ["status", "stream"])
+@pytest.mark.parametrize("delivery", ["status", pytest.param("stream", marks=IN_STREAM)])
 def test_a_failure_reaches_the_user_and_is_then_used_up(plain, name, delivery):
     failure = Failure(NO_CREDIT, delivery=delivery)
     session = plain.session(WIRES[name].name).fail(failure).prompt("One.").prompt("Two.")

@@ -19,7 +19,7 @@ def obstacle(model: Model) -> str | None:
     if model.checkpoints:
         return "1.x never leaves its compaction to the provider"
     if model.refuses_cap:
-        return "1.x leaves out the cap on the reply only in its own plugin for OpenAI, which is switched off here"
+        return "without a real ChatGPT login, 1.x sends the cap on the reply that this wire refuses"
     return _UNUSABLE_PACKAGES.get(model.package or "")
 
 
