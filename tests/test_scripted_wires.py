@@ -119,6 +119,7 @@ def test_the_providers_checkpoint_goes_only_to_the_model_that_made_it(plain):
     assert (other.checkpoints, len(other.markers)) == (0, 2)
 
 
+@pytest.mark.only_on(2, reason="the harness switches off the built-in plugins of 1.x")
 def test_copilot_is_told_who_began_each_request(plain):
     session = plain.session(WIRES["copilot"].name).work(1)
 
@@ -209,6 +210,7 @@ RULES = [
 
 
 @pytest.mark.parametrize(("name", "spoil", "reason"), RULES, ids=[f"{name}-{why}" for name, _, why in RULES])
+@pytest.mark.only_on(2, reason="it edits bodies in the form that OpenCode 2 sends")
 def test_a_request_that_breaks_a_rule_is_refused(recorded, send, name, spoil, reason):
     body = recorded(name)
     assert not send(name, body).refused
