@@ -13,8 +13,11 @@ from tests.harness.wires import every_wire
 VOCABULARY_HOST = "openaipublic"
 
 
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
 def pytest_collection_modifyitems(items):
     for item in items:
+        if {"opencode", "fresh_opencode"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.end_to_end)
         for marker in item.iter_markers("only_on"):
             [major], reason = marker.args, marker.kwargs["reason"]
             item.add_marker(pytest.mark.skipif(binary.major() != major, reason=f"Only on OpenCode {major}: {reason}"))
