@@ -111,6 +111,7 @@ type SessionState = {
   responding?: boolean // the newest response is unfinished
   error?: any // that the turn has met
   notices?: any[] // that wait for the turn's end
+  ending?: Promise<void> // all that follows the end of the last turn
   storing?: Promise<void> // the newest checkpoint
   cannotStore?: boolean
   usage?: string // the agent and the model of the newest request

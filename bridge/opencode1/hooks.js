@@ -100,7 +100,7 @@ class Project {
     }
     state.user = { ...message }
     state.measured = false
-    await state.storing
+    await Promise.all([state.ending, state.storing])
     const reply = await this.host.engine.ask(() => ({ type: "prompt", session: id }))
     if (reply?.type !== "act") return
     // A notice posted now would take the place of the prompt as the newest message.

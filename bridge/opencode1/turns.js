@@ -17,7 +17,9 @@ export async function onEvent(host, opencode, { type, properties }) {
     if (time.completed && !error && !state.streamed && state.positions) await cannotRewrite(host, id)
   }
   // After an error OpenCode says that it is idle twice, the first time before the response is stored.
-  if (type === "session.status" && properties.status.type === "idle" && state.busy && !state.responding) await end(host, opencode, id)
+  if (type === "session.status" && properties.status.type === "idle" && state.busy && !state.responding) {
+    state.ending = end(host, opencode, id).catch(() => {})
+  }
 }
 
 /** @param {Hub} host  @param {import("./calls.js").OpenCode1} opencode  @param {string} id */
@@ -28,9 +30,9 @@ async function end(host, opencode, id) {
   const outcome = !error ? "succeeded" : error.name === "MessageAbortedError" ? "interrupted" : "failed"
   const message = outcome === "failed" ? (error.data?.message ?? error.name) : ""
   const overflow = error?.name === "ContextOverflowError" ? unseenOverflow(state, message) : undefined
-  const session = await opencode.session(host, id)
-  await session.commit(host, { in_step: false })
   const reply = await host.tell("ended", id, { outcome, error: message, overflow })
+  const session = await opencode.session(host, id)
+  if (!state.busy) await session.commit(host, { in_step: false })
   for (const notice of notices) await session.notify(notice)
   await host.warn(id, reply)
 }
