@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.report import hardware
 
-NAMES = ("steps", "features", "pane", "cost", "soak", "local", "sizes", "conformance")
+NAMES = ("steps", "features", "pane", "cost", "soak", "local", "sizes", "opencode1", "conformance")
 
 
 def main() -> int:

@@ -1,5 +1,7 @@
 """What the benchmarks on the real OpenCode share."""
 
+import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -27,6 +29,18 @@ def exit_with(main: Callable[[], int]) -> None:
         sys.exit(main())
     except FoldlineError as error:
         sys.exit(f"bench: {error}")
+
+
+def npm_install(package: str, *peers: str) -> Path:
+    """Gives the `node_modules` that has them, installing on first use."""
+    folder = TOOLS / package.rpartition("/")[2].replace("@", "-")
+    if not (folder / "node_modules").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        options = ["--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts", "--legacy-peer-deps"]
+        subprocess.run(
+            [shutil.which("npm") or "npm", "install", *options, package, *peers], stdout=sys.stderr, check=True
+        )
+    return folder / "node_modules"
 
 
 def milliseconds(work: Callable[..., object], *args: object) -> float:

@@ -4,9 +4,7 @@ import argparse
 import json
 import os
 import random
-import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +15,16 @@ from statistics import median, quantiles
 from unittest.mock import patch
 
 from benchmarks.report import Figure, number, report
-from benchmarks.rig import FLAT, OUTPUT_CHARS, PATIENCE, ROOMY, TOOLS, engine_megabytes, exit_with, milliseconds
+from benchmarks.rig import (
+    FLAT,
+    OUTPUT_CHARS,
+    PATIENCE,
+    ROOMY,
+    engine_megabytes,
+    exit_with,
+    milliseconds,
+    npm_install,
+)
 from foldline.core.errors import FoldlineError
 from foldline.core.state import commands
 from foldline.demo.catalog import Prices
@@ -155,19 +162,14 @@ def command() -> Iterator[Figure]:
     yield Figure("A command, from submit to the engine's answer", max(times), " ms", 100, detail=detail)
 
 
-def install_ccusage() -> Path:
-    folder = TOOLS / f"ccusage-{CCUSAGE}"
-    program = folder / "node_modules" / ".bin" / "ccusage"
-    if not program.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        options = ["--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts"]
-        npm = shutil.which("npm") or "npm"
-        subprocess.run([npm, "install", *options, f"ccusage@{CCUSAGE}"], stdout=sys.stderr, check=True)
-    return program
-
-
 def status() -> Iterator[Figure]:
-    ccusage = [str(install_ccusage()), "opencode", "session", "--json", "--offline"]
+    ccusage = [
+        str(npm_install(f"ccusage@{CCUSAGE}") / ".bin" / "ccusage"),
+        "opencode",
+        "session",
+        "--json",
+        "--offline",
+    ]
 
     def rival(session: Session) -> None:
         printed = subprocess.run(ccusage, env=session.server.home.env, capture_output=True, text=True, check=True)
