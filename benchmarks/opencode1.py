@@ -12,10 +12,10 @@ from benchmarks.report import Figure, number, report
 from benchmarks.rig import OUTPUT_CHARS, PATIENCE, ROOMY, exit_with, npm_install
 from benchmarks.steps import SMALL, gaps, warm_up
 from foldline.core.errors import FoldlineError
-from foldline.demo.history import History
-from foldline.demo.opencode import OpenCode
-from foldline.demo.session import Session
+from tests.harness.history import History
 from tests.harness.opencode import throwaway
+from tests.harness.opencode2 import OpenCode
+from tests.harness.session import Session
 
 VERSION = "1.19.5"
 DCP, DCP_VERSION = "@tarquinen/opencode-dcp", "3.1.14"

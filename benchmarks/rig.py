@@ -37,9 +37,8 @@ def npm_install(package: str, *peers: str) -> Path:
     if not (folder / "node_modules").exists():
         folder.mkdir(parents=True, exist_ok=True)
         options = ["--prefix", str(folder), "--no-audit", "--no-fund", "--ignore-scripts", "--legacy-peer-deps"]
-        subprocess.run(
-            [shutil.which("npm") or "npm", "install", *options, package, *peers], stdout=sys.stderr, check=True
-        )
+        npm = shutil.which("npm") or "npm"
+        subprocess.run([npm, "install", *options, package, *peers], stdout=sys.stderr, check=True)
     return folder / "node_modules"
 
 

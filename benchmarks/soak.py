@@ -212,7 +212,7 @@ def figures(soak: Soak, steps: int, minutes: float) -> Iterator[Figure]:
         "; ".join(soak.crashes[:3]) or f"{soak.commands[True]} were carried out, and {soak.commands[False]} refused"
     )
     yield Figure("Commands that crashed", len(soak.crashes), at_most=0, detail=detail)
-    logs = "".join(path.read_text("utf-8") for path in soak.opencode.home.state_dir.glob("logs/*.log"))
+    logs = "".join(path.read_text("utf-8") for path in soak.opencode.home.store_dir.glob("logs/*.log"))
     yield Figure(
         "Faults in the engine's log", len(re.findall(r"^\d\S* ", logs, re.MULTILINE)), at_most=0, detail=logs[-300:]
     )

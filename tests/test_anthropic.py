@@ -23,7 +23,8 @@ def test_a_model_that_binds_thinking_is_cleared_on_the_server_behind_a_still_edg
     assert cleared == sorted(cleared)
     first = next(request for request in requests if request.usage.cleared)
     assert first.usage.cleared == len(first.outputs) - 11
-    assert "name.txt" in requests[-1].outputs[0]
+    assert requests[-1].outputs[0] == requests[1].outputs[0]
+    assert opencode.major == 1 or "name.txt" in requests[-1].outputs[0]
     assert all(
         after.cached >= before.tokens
         for before, after in pairwise(requests)
@@ -102,6 +103,7 @@ export default { id: "auth", async setup(ctx) {
 """
 
 
+@pytest.mark.only_on(2, reason="the plugin uses its HTTP hook")
 def test_beside_a_plugin_that_clears_too_nothing_is_cleared_twice(fresh_opencode):
     opencode = fresh_opencode(start=False)
     (opencode.home.bridge_file.parent / "auth.js").write_text(AUTH_PLUGIN)

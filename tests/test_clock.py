@@ -51,7 +51,7 @@ def test_a_fork_inherits_what_came_before_it_and_nothing_later(opencode, step):
     session = opencode.session().work(2).command("compress", "auto threshold 150k")
     fork = session.fork()
     session.command("compress", "auto off")
-    journal = opencode.home.state_dir / "sessions" / f"{session.id}.jsonl"
+    journal = opencode.home.store_dir / "sessions" / f"{session.id}.jsonl"
     marks = [json.loads(line) for line in journal.read_text().splitlines()]
     journal.write_text("".join(json.dumps({**mark, "time": mark["time"] + step}) + "\n" for mark in marks))
 

@@ -17,7 +17,7 @@ from foldline.demo.server import until
 
 
 def state_file(opencode, session, suffix):
-    return opencode.home.state_dir / "sessions" / f"{session.id}.{suffix}"
+    return opencode.home.store_dir / "sessions" / f"{session.id}.{suffix}"
 
 
 def test_a_long_task_finishes_though_the_engine_is_killed_every_second_and_a_half(fresh_opencode):

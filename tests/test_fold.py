@@ -4,6 +4,7 @@ from itertools import pairwise
 import pytest
 from helpers import PNG, folded, told, topics
 
+from foldline.demo import binary
 from foldline.demo.reply import Gate, Reply, call
 from foldline.demo.request import summary_of
 from foldline.demo.script import compress, marked, squash
@@ -34,6 +35,7 @@ def test_the_summary_is_asked_for_at_the_end_of_an_unchanged_request(opencode):
     assert "Standing rules" in ask.last_text
 
 
+@pytest.mark.only_on(2, reason="on 1.x the summary has the blocks")
 def test_a_fold_is_a_checkpoint_with_a_one_line_summary(opencode):
     session = folded(opencode, "parser")
 
@@ -163,7 +165,7 @@ def test_a_compress_call_that_nobody_asked_for_is_honoured_outside_the_cooldown(
     ("bad", "hint"),
     [
         (lambda _: compress("x", summary="  "), "non-empty"),
-        (lambda _: call("compress", summary=5, topic="x"), "Expected string"),
+        (lambda _: call("compress", summary=5, topic="x"), "Expected string" if binary.major() == 2 else "string"),
         (lambda project: Reply(calls=(*compress("x").calls, project.read())), "alone"),
         (lambda _: compress("x", summary="long " * 20_000), "too long"),
     ],
@@ -227,13 +229,14 @@ def test_the_user_is_asked_first_when_permission_is_ask(opencode):
     opencode.configure({"tools": {"compress": {"permission": "ask"}}})
     session = opencode.session().work(6).command("compress", "manage", wait=False)
 
-    [pending] = until(lambda: opencode.api("GET", f"session/{session.id}/permission"))
-    assert pending["action"] == "compress"
+    [(pending, action)] = until(session.permissions)
+    assert action == "compress"
     assert not session.status()["blocks"]
-    opencode.api("POST", f"session/{session.id}/permission/{pending['id']}/reply", {"decision": "once"})
+    session.allow(pending)
     assert len(session.wait().status()["blocks"]) == 1
 
 
+@pytest.mark.only_on(2, reason="on 1.x that output is a response")
 def test_the_output_of_the_users_shell_command_does_not_wake_a_waiting_agent(opencode):
     session = opencode.session().work(6).queue(Reply("Shall I overwrite it?")).prompt("Tidy up.")
     opencode.api("POST", f"session/{session.id}/shell", {"command": "echo hi"})
@@ -244,6 +247,7 @@ def test_the_output_of_the_users_shell_command_does_not_wake_a_waiting_agent(ope
     assert topics(session) == ["fold 1"]
 
 
+@pytest.mark.only_on(2, reason="on 1.x a skill is a prompt")
 def test_a_skill_starts_work_after_an_idle_fold(opencode):
     opencode.project.write(
         ".opencode/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy up\n---\nTIDY THE CODE"

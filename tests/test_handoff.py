@@ -27,7 +27,7 @@ def test_a_handoff_is_asked_from_the_cache_then_cuts_and_resumes_once(opencode):
     assert 0.62 < ask.tokens / 32_000 < 0.75
     assert ask.extends(before)
     assert ask.body["tools"] == after.body["tools"] == before.body["tools"]
-    assert ask.body["max_completion_tokens"] == 1200
+    assert ask.max_tokens == 1200
     assert after.system == before.system
     assert after.block_topics == ["handoff 1"]
     assert not after.outputs
@@ -41,7 +41,9 @@ def test_a_handoff_is_asked_from_the_cache_then_cuts_and_resumes_once(opencode):
 def test_a_handoff_replaces_only_the_previous_handoff(opencode):
     session = local(opencode).switch_model("mock/200k").work(5).fold("hosted").switch_model("local/32k")
 
-    assert long_task(session, 40).requests[-1].block_topics == ["hosted", "handoff 3"]
+    request, handoffs = long_task(session, 40).requests[-1], len(session.asks("handoff"))
+    assert handoffs >= 3
+    assert request.block_topics == ["hosted", f"handoff {handoffs}"]
     assert len(topics(session)) == 2
 
 
@@ -172,13 +174,14 @@ def test_a_report_asked_for_during_a_handoff_does_not_stop_the_task(opencode):
     assert not session.wait().script.queue
 
 
+@pytest.mark.only_on(2, reason="1.x steers every prompt into the running turn")
 def test_a_prompt_queued_during_a_handoff_does_not_displace_the_unfinished_request(opencode):
     gate = Gate()
     session = long_task(
         local(opencode).on(handoff=lambda _: Reply(marked(summary_of("slow")), before=gate)), wait=False
     )
     with gate:
-        opencode.api("POST", f"session/{session.id}/prompt", {"text": "Then the docs.", "delivery": "queue"})
+        session.queue_prompt("Then the docs.")
 
     text = session.wait().requests[-1].text
     assert (

@@ -170,7 +170,7 @@ def test_a_random_session_on_the_real_opencode(opencode, seed):
         assert rewrites <= changes() - changes_before
 
     def changes():
-        journal = (opencode.home.state_dir / "sessions" / f"{session.id}.jsonl").read_text()
+        journal = (opencode.home.store_dir / "sessions" / f"{session.id}.jsonl").read_text()
         return sum(journal.count(f'"kind":"{kind}"') for kind in ("prune", "guard", "cut"))
 
     def command(text):

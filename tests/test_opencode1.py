@@ -3,7 +3,7 @@
 import pytest
 
 from foldline.core.policy.transcript import STUB
-from foldline.demo.faults import Faults
+from tests.harness.faults import Faults
 from tests.helpers import finished, folded, topics
 
 pytestmark = pytest.mark.only_on(1, reason="these are its own hooks")

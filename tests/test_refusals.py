@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import time
 
@@ -96,7 +97,7 @@ def test_where_no_smaller_request_is_taken_opencode_compacts_and_the_work_resume
     respond, server = opencode.model.server.respond, opencode.model.server
 
     def until_compacted(incoming):
-        wanted = session.native_summaries or b"MUST summarize" in incoming.body
+        wanted = session.native_summaries or re.search(b"MUST summarize|context summarization agent", incoming.body)
         session.inject(Faults() if wanted else Faults(failure=error(VAGUE)))
         return respond(incoming)
 
@@ -157,7 +158,7 @@ def test_a_guessed_limit_holds_for_one_session_for_a_day(opencode):
     assert 20_000 < window(session) <= 30_000
     assert window(opencode.session().work(1)) == 200_000
 
-    path = opencode.home.state_dir / "sessions" / f"{session.id}.json"
+    path = opencode.home.store_dir / "sessions" / f"{session.id}.json"
     state = json.loads(path.read_text())
     state["counts"]["mock/200k"]["guess"]["time"] -= 86_400
     path.write_text(json.dumps(state))
@@ -239,6 +240,7 @@ def test_an_overflow_is_survived_where_opencodes_verdict_cannot_be_had(fresh_ope
     assert not session.native_summaries
 
 
+@pytest.mark.only_on(2, reason="test_opencode1.py hides the response from the bridge in its own way")
 def test_an_overflow_that_the_bridge_does_not_see_coming_is_resumed_from(fresh_opencode):
     opencode = fresh_opencode(start=False)
     bridge = opencode.home.bridge_file

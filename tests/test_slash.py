@@ -112,7 +112,7 @@ def test_commands_can_be_switched_off(opencode):
 
 def test_only_debug_logs_hold_conversation_text(opencode):
     def logs():
-        return "".join(path.read_text() for path in (opencode.home.state_dir / "logs").glob("*"))
+        return "".join(path.read_text() for path in (opencode.home.store_dir / "logs").glob("*"))
 
     opencode.configure({"dailyLog": True})
     session = folded(opencode, "secret plan")

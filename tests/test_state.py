@@ -32,7 +32,7 @@ def test_a_session_stored_in_format_1_opens_whole(opencode):
 
 def test_state_files_in_format_1_are_read(opencode):
     session = opencode.session()
-    folder = opencode.home.state_dir / "sessions"
+    folder = opencode.home.store_dir / "sessions"
     folder.mkdir(parents=True, exist_ok=True)
     for suffix in ("json", "jsonl"):
         (folder / f"{session.id}.{suffix}").write_bytes((FORMAT_1 / f"state.{suffix}").read_bytes())
@@ -80,13 +80,13 @@ def test_an_edit_that_waits_for_opencode_is_never_lost(fresh_opencode):
     opencode.home.bridge_file.unlink()
     elsewhere = other.path / ".opencode" / "plugins" / bridge.FILE_NAME
     write_atomically(elsewhere, bridge.render(elsewhere, project=True))
-    [finished] = opencode.home.state_dir.glob("commands/finished/*")
-    for path in opencode.home.state_dir.glob("commands/*/*"):
+    [finished] = opencode.home.store_dir.glob("commands/finished/*")
+    for path in opencode.home.store_dir.glob("commands/*/*"):
         os.utime(path, (time.time() - 40 * 86_400,) * 2)
     opencode.start()
     opencode.session(project=other).work(1)
     until(lambda: not finished.exists(), "the clean-up")
-    assert list(opencode.home.state_dir.glob("commands/queued/*"))
+    assert list(opencode.home.store_dir.glob("commands/queued/*"))
 
 
 def test_before_the_bridge_has_run_limits_come_from_opencodes_catalogue(fresh_opencode):
@@ -109,7 +109,7 @@ def test_before_the_bridge_has_run_limits_come_from_opencodes_catalogue(fresh_op
 
 def test_a_bookmark_changes_no_figure_and_does_not_outlive_an_undo(opencode):
     session = opencode.import_history(History(600)).work(1)
-    bookmark = opencode.home.state_dir / "sessions" / f"{session.id}.bookmark"
+    bookmark = opencode.home.store_dir / "sessions" / f"{session.id}.bookmark"
 
     assert session.status() == session.status()
     assert bookmark.exists()

@@ -72,7 +72,7 @@ def test_no_engine_touches_what_belongs_to_another_store(fresh_opencode):
         run_until_it_has_cleaned_up(opencode, folder)
         assert_whole(other)
     assert_whole(usual)
-    assert len(list(home.state_dir.glob("commands/queued/*"))) == 1
+    assert len(list(home.store_dir.glob("commands/queued/*"))) == 1
     with on_store(opencode, str(home.database)):
         assert_whole(usual)
 

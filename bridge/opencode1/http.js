@@ -59,7 +59,8 @@ async function prepare(host, session, input, init) {
 async function triesAgain(host, session, body, status) {
   const state = host.state(session)
   let again = await intercepts(host, session, body, status)
-  if (!state.judged && SIZE_STATUSES.includes(status)) again = await retriesInvalid(host, session, body, status)
+  const invalid = status ? SIZE_STATUSES.includes(status) : /invalid_request|validation/i.test(body)
+  if (!state.judged && invalid) again = await retriesInvalid(host, session, body, status)
   Object.assign(state, { judged: state.judged || again, again, retrying: false })
   return again
 }

@@ -39,7 +39,7 @@ def before_storing(managed: Managed, event: Storing) -> Store | Act:
     # A checkpoint must not come between an ask and the judging of its answer.
     if not session.state.cuts or session.info.undone_from or (event.in_step and session.state.turn.phase is Phase.SENT):
         return Act()
-    goes_on = bool(event.message) and not history.ownership.is_foldlines
+    goes_on = event.in_step and not (event.message and history.ownership.is_foldlines)
     committing = shape.committing(session, without=[event.message])
     return Store(committing, event.message or history.last_id, len(history.seqs), goes_on)
 

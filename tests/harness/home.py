@@ -14,6 +14,7 @@ class Home(home.Home):
         self.database = self.data_dir / "opencode.db"
         self.compress_dir = self.data_dir / "storage" / "plugin" / "compress"
         self.state_dir = self.compress_dir / "foldline"
+        self.store_dir = self.state_dir  # the part of it that is about this version's sessions
 
     def project(self, name: str | None = None) -> Project:
         return Project(super().project(name).path)

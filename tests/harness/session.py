@@ -141,6 +141,13 @@ class Session(session.Session):
     def info(self) -> Any:
         return self._api("GET", f"session/{self.id}")
 
+    def permissions(self) -> list[tuple[str, str]]:
+        """What the session waits for the user to allow: each request's id, and its tool."""
+        return [(asked["id"], asked["action"]) for asked in self.server.api("GET", f"session/{self.id}/permission")]
+
+    def allow(self, permission: str) -> None:
+        self._post(f"permission/{permission}/reply", decision="once")
+
     def inbox(self) -> Any:
         return self._api("GET", f"session/{self.id}/inbox")
 

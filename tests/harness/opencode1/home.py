@@ -1,6 +1,7 @@
 """A throwaway home directory for 1.x."""
 
 import json
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ class Home1(Home):
     def __init__(self, root: Path) -> None:
         super().__init__(root)
         self.env |= {"OPENCODE_DISABLE_DEFAULT_PLUGINS": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1"}
+        self.store_dir = self.state_dir / "opencode1"
         self.update_config({"share": "disabled"})
         skip_npm_install(self.config_dir)
 
@@ -31,6 +33,7 @@ class Home1(Home):
 
     def add_bridge(self) -> None:
         self.bridge_file.write_bytes(bridge.render(self.bridge_file))
+        shutil.copy(Path(__file__).with_name("idle.js"), self.bridge_file.parent)
 
     def project(self, name: str | None = None) -> Project:
         project = super().project(name)

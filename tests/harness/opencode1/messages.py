@@ -1,6 +1,7 @@
 """The rows of 1.x, in the shape of OpenCode 2's messages."""
 
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from tests.harness.opencode1.tools import TO_2
@@ -15,7 +16,7 @@ def convert(rows: Sequence[Json]) -> Iterator[Json]:
     summaries = {row["info"]["parentID"]: row for row in rows if _is_summary(row)}
     compactions = {row["info"]["id"]: parts[0] for row in rows if (parts := _parts(row, "compaction"))}
     working = False
-    for row in rows:
+    for row, following in zip_longest(rows, rows[1:]):
         info = row["info"]
         if info["id"] in compactions:
             yield _compaction(row, summaries.get(info["id"]))
@@ -32,6 +33,9 @@ def convert(rows: Sequence[Json]) -> Iterator[Json]:
             yield _assistant(info, content)
         else:
             working, stops = True, info.get("finish") == "stop"
+        if following and following["info"]["role"] == "user" and following["info"]["id"] not in compactions:
+            # Input that came during the response keeps the turn going.
+            stops &= _is_summary(row) or following["info"]["time"]["created"] >= info["time"].get("completed", 0)
         if "error" in info or (working and stops):
             working = False
             yield _idle(info)

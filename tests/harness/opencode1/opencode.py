@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import closing
 from http.client import HTTPConnection
 from typing import Any
 from unittest import SkipTest
@@ -16,6 +17,7 @@ from urllib.parse import quote
 from foldline.demo.catalog import reference
 from foldline.demo.loopback import HOST
 from foldline.demo.project import Project
+from foldline.demo.server import until
 from foldline.demo.session import Session
 from tests.harness.history import History
 from tests.harness.opencode1 import imports
@@ -65,6 +67,16 @@ class OpenCode1(OpenCode):
     def has_plugins(self, project: Project) -> bool:
         folders = (self.home.config_dir, project.path / ".opencode")
         return any(any(folder.glob("plugin*/*")) for folder in folders)
+
+    def bridge_is_idle(self, session: str) -> bool | None:
+        """None where the bridge was not added by the harness."""
+        port = self.home.root / f"idle-{self.process.pid}.port"
+        if not port.exists():
+            return None
+        number = int(until(port.read_text))
+        with closing(HTTPConnection(HOST, number, timeout=self.timeout)) as connection:
+            connection.request("GET", f"/{session}")
+            return bool(json.load(connection.getresponse()))
 
     def catch_up(self, project: Project) -> None:
         """Returns once every event so far has arrived."""

@@ -148,6 +148,12 @@ class Session1(Session):
                 found.insert(position, messages.failure(f"error-{at}", at, text))
         return [message for message in found if kind in (None, message["type"])]
 
+    def permissions(self) -> list[tuple[str, str]]:
+        return [(asked["id"], *asked["patterns"]) for asked in self._api("GET", "permission")]
+
+    def allow(self, permission: str) -> None:
+        self.server.api("POST", f"permission/{permission}/reply", {"reply": "once"}, self.project)
+
     def inbox(self) -> Any:
         """1.x stores a steered prompt at once, so `messages` has it too."""
         steered = [messages.user(row) for row in self._unanswered()] if self._busy else []
@@ -161,6 +167,8 @@ class Session1(Session):
         created = self.info()["time"]["created"]
         toasts = [toast for toast in self.server.events.toasts[str(self.project.path)] if toast[0] >= created]
         notes = [(note["time"]["created"], note.get("description")) for note in self.messages("synthetic")]
+        # The bridge repeats a toast as a message once the session is idle.
+        toasts = [(at, text) for at, text in toasts if not any(at <= then and text == note for then, note in notes)]
         return [text for _, text in sorted([*notes, *toasts], key=lambda notice: notice[0]) if text]
 
     def _send(self, text: str, files: Iterable[Path]) -> threading.Thread:
@@ -211,7 +219,9 @@ class Session1(Session):
         active = self.server.events.active
         last = active[self.id]
         quiet = time.monotonic() - max(last, since)
-        if self.server.has_plugins(self.project) and quiet < _QUIET_SECONDS:
+        idle = self.server.bridge_is_idle(self.id)
+        if idle is False or (idle is None and self.server.has_plugins(self.project) and quiet < _QUIET_SECONDS):
+            time.sleep(0.03)
             return False
         if self._busy:
             time.sleep(0.03)
@@ -219,7 +229,7 @@ class Session1(Session):
         if time.monotonic() - last < _START_SECONDS and self._unanswered():
             return False
         self.server.catch_up(self.project)
-        return active[self.id] == last
+        return active[self.id] == last and self.server.bridge_is_idle(self.id) is not False
 
 
 def _attachment(path: Path) -> Json:
