@@ -1,6 +1,7 @@
 """No answer is lost, no input is held back, and nothing that the user stopped is let through."""
 
 import sys
+from functools import partial
 
 import pytest
 from helpers import finished, folded, topics
@@ -76,6 +77,7 @@ def background_job(opencode, session):
 
 
 @pytest.mark.parametrize("kind", ["fold", "handoff"])
+@pytest.mark.only_on(2, reason="1.x has no background jobs")
 def test_a_background_job_that_ends_during_an_idle_fold_is_reacted_to(opencode, kind):
     opencode.configure({"localModels": {"models": ["*"] if kind == "handoff" else []}})
     gate, session = Gate(), opencode.session().work(6)
@@ -96,11 +98,15 @@ def test_a_background_job_that_ends_during_an_idle_fold_is_reacted_to(opencode, 
     assert "BUILT" in session.requests[-1].text
 
 
-def stop_with_a_prompt_waiting(opencode, session, delivery):
+DELIVERIES = [pytest.param("queue", marks=pytest.mark.only_on(2, reason="1.x has no queue")), "steer"]
+
+
+def stop_with_a_prompt_waiting(session, delivery):
     gate = Gate()
     session.queue(Reply("Slow.", before=gate)).prompt("Think.", wait=False)
     with gate:
-        opencode.api("POST", f"session/{session.id}/prompt", {"text": "Delete it all.", "delivery": delivery})
+        send = session.queue_prompt if delivery == "queue" else partial(session.prompt, wait=False)
+        send("Delete it all.")
         session.interrupt()
     return len(session.requests)
 
@@ -112,10 +118,10 @@ def edit(opencode, monkeypatch):
     return lambda session: session.cli("edit", "b0")
 
 
-@pytest.mark.parametrize("delivery", ["queue", "steer"])
+@pytest.mark.parametrize("delivery", DELIVERIES)
 def test_an_edit_does_not_run_a_prompt_that_the_user_stopped(opencode, edit, delivery):
     session = folded(opencode, "parser")
-    seen = stop_with_a_prompt_waiting(opencode, session, delivery)
+    seen = stop_with_a_prompt_waiting(session, delivery)
     edit(session)
 
     assert len(session.wait().requests) == seen
@@ -124,10 +130,10 @@ def test_an_edit_does_not_run_a_prompt_that_the_user_stopped(opencode, edit, del
     assert "Delete it all." in session.requests[-1].text  # as without the edit: it comes along with the next prompt
 
 
-@pytest.mark.parametrize("delivery", ["queue", "steer"])
+@pytest.mark.parametrize("delivery", DELIVERIES)
 def test_a_fold_does_not_show_the_model_a_prompt_that_the_user_stopped(opencode, delivery):
     session = opencode.session().work(6)
-    seen = stop_with_a_prompt_waiting(opencode, session, delivery)
+    seen = stop_with_a_prompt_waiting(session, delivery)
 
     [ask] = session.fold("stopped").requests[seen:]
     assert "Delete it all." not in ask.text
@@ -141,7 +147,7 @@ def test_a_prompt_queued_during_an_idle_fold_is_answered_with_no_other_request(o
     )
     with gate:
         seen = len(session.requests)
-        opencode.api("POST", f"session/{session.id}/prompt", {"text": "Then the docs.", "delivery": "queue"})
+        session.queue_prompt("Then the docs.")
     until(lambda: session.requests[seen:])
 
     assert [request.last_text for request in session.wait().requests[seen:]] == ["Then the docs."]
@@ -161,7 +167,8 @@ def test_a_cut_in_plan_mode_leads_to_one_answer_and_one_reminder(opencode, when)
 
     assert topics(session)
     assert sum(not request.called for request in session.requests) == 3
-    assert all(request.text.count("You are in Plan mode") == 1 for request in session.requests)
+    reminder = "You are in Plan mode" if opencode.major == 2 else "# Plan Mode"
+    assert all(request.text.count(reminder) == 1 for request in session.requests)
     assert finished(session)
 
 

@@ -4,12 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+from benchmarks.conformance.plan import WIRES
 from benchmarks.conformance.runner import compare
 from benchmarks.conformance.scenario import Group, Scenario
 from foldline.demo import binary
 from tests.harness.faults import Failure, Faults
 from tests.harness.script import Script
-from tests.harness.wires import WIRES
 
 NO_CREDIT = Failure('{"error": {"message": "Your credit balance is too low."}}')
 

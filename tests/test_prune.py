@@ -33,7 +33,7 @@ def test_results_of_edits_stay_intact(opencode):
     session.work(40, output_chars=8000)
 
     outputs = session.requests[-1].outputs
-    assert "pruning.txt" in outputs[0]
+    assert ("pruning.txt" if opencode.major == 2 else "Wrote file") in outputs[0]
     assert outputs[1] == STUB
 
 
@@ -57,7 +57,7 @@ def test_a_session_far_larger_than_its_reported_usage_is_adopted_pruned_and_fold
     assert not session.refused
     assert first.ask.kind == "fold"
     assert STUB in first.outputs
-    assert first.body["max_completion_tokens"] == 4096
+    assert first.max_tokens == 4096
     assert session.requests[-1].block_topics == ["fold 1"]
 
 

@@ -7,13 +7,13 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from benchmarks.conformance import output, plan
+from benchmarks.conformance.plan import WIRES
 from benchmarks.conformance.runner import compare
 from benchmarks.conformance.scenario import Scenario
 from benchmarks.conformance.sessions import find_exports
 from benchmarks.conformance.wordings import BUILT_IN, read_wordings
 from benchmarks.rig import exit_with
 from foldline.core.errors import FoldlineError
-from tests.harness.wires import WIRES
 
 
 def _arguments() -> argparse.Namespace:

@@ -9,9 +9,14 @@ from pathlib import Path
 from benchmarks.conformance import answers, cuts, guard, providers, refusals, sessions
 from benchmarks.conformance.scenario import Group, Play, Scenario
 from benchmarks.conformance.wordings import BUILT_IN, Wording
+from foldline.demo import binary
+from tests.harness import wires as harness
 from tests.harness.faults import Failure
-from tests.harness.wires import WIRES, wire
+from tests.harness.opencode1.config import obstacle
+from tests.harness.wires import wire
 
+_ON_1 = binary.major() == 1
+WIRES = {name: model for name, model in harness.WIRES.items() if not (_ON_1 and obstacle(model))}
 _SMALL = 32_000
 _SOCKETS = [name for name, model in WIRES.items() if model.provider == "openai"]
 _HTTP = [name for name in WIRES if name not in _SOCKETS]
@@ -75,23 +80,31 @@ ON_SOME_WIRES = (
 
 def everything(wordings: Sequence[Wording], exports: Sequence[Path], wires: Sequence[str]) -> list[Scenario]:
     """The real sessions are dealt to `wires`, so that any session can be played on any wire."""
-    return [
+    planned = [
         *(_on(name, scenario) for scenario in ON_EVERY_WIRE for name in WIRES),
         *(_on(name, scenario) for scenario in ON_EVERY_PROTOCOL for name in _PROTOCOLS),
         *ON_SOME_WIRES,
         *_of_wordings(wordings),
         *_of_exports(exports, wires),
     ]
+    return list(filter(_can_be_played, planned))
 
 
 def quick() -> list[Scenario]:
     """Each scenario once, with the wires taken in turn, and one wording of each kind."""
-    return [
+    planned = [
         *map(_on, cycle(WIRES), ON_EVERY_WIRE),
         *map(_on, cycle(_PROTOCOLS), ON_EVERY_PROTOCOL),
         *{scenario.name: scenario for scenario in ON_SOME_WIRES}.values(),
         *_of_wordings([BUILT_IN[0], BUILT_IN[-1]]),
     ]
+    return list(filter(_can_be_played, planned))
+
+
+def _can_be_played(scenario: Scenario) -> bool:
+    """OpenCode 1.x has no background jobs and no WebSocket, and only a real login tells Copilot who prompted."""
+    lacking = scenario.name in ("job-during-fold", "copilot-initiator") or "-websocket" in scenario.name
+    return scenario.wire in WIRES and not (_ON_1 and lacking)
 
 
 def _on(name: str, scenario: Scenario) -> Scenario:

@@ -5,7 +5,7 @@ import { needsConsent, refuseIfHeld, runTool } from "../tools.js"
 import { OpenCode1 } from "./calls.js"
 import { rewrites, sinceCompaction } from "./checkpoint.js"
 import { TAG, wrapFetch } from "./http.js"
-import { fromRows, ownData, takeReminders, toRows, withReminders } from "./messages.js"
+import { fromRows, lessBlocks, ownData, takeReminders, toRows, withReminders } from "./messages.js"
 import { onEvent } from "./turns.js"
 
 const CONSENT = "foldline" // a permission that is always asked for
@@ -121,7 +121,7 @@ class Project {
     const model = (await (this.listings ??= opencode.listings(this.directory))).get(key) ?? { key, output_limit: 0, context: 0 }
     const known = this.preambles.get((state.usage = `${user.agent} ${key}`))
     const reminders = takeReminders(rows)
-    const holder = compacted ? all.filter((row) => ownData(row)?.messages) : []
+    const holder = compacted ? all.filter((row) => ownData(row)?.messages).map(lessBlocks) : []
     const { messages, actions, hidden, unmanaged } = await shapeRequest(host, {
       session: id,
       purpose: compacted ? "compaction" : "step",

@@ -72,7 +72,9 @@ function resultOf({ status, output, attachments = [], error = "[Tool execution w
   }
   if (time.compacted) return { type: "text", value: "[Old tool result content cleared]" }
   const files = attachments.map((/** @type {Part} */ file) => ({ type: "file", mime: file.mime, uri: file.url, name: file.filename }))
-  return files.length ? { type: "content", value: [{ type: "text", text: output }, ...files] } : { type: "text", value: output }
+  // `loaded` names the files of rules that came with the output. OpenCode gives them again once it is hidden.
+  const loaded = metadata?.loaded?.length ? metadata.loaded : undefined
+  return files.length ? { type: "content", value: [{ type: "text", text: output }, ...files], loaded } : { type: "text", value: output, loaded }
 }
 
 /** @param {Message[]} messages  @param {Row["info"]} user the newest  @returns {Row[]} */
@@ -104,13 +106,19 @@ export function toRows(messages, user) {
   return rows
 }
 
-/** It has no metadata, so OpenCode gives again any rules that came with an output now hidden. @param {unknown} input  @param {any} result */
-function stateOf(input, { type, value }) {
+/** @param {unknown} input  @param {any} result */
+function stateOf(input, { type, value, loaded }) {
   if (type === "error") return { status: "error", input, error: value, time: {} }
   /** @type {Part[]} */
   const items = type === "content" ? value : [{ type: "text", text: value }]
   const attachments = items.filter((item) => item.type === "file").map((file) => ({ mime: file.mime, url: file.uri, filename: file.name }))
-  return { status: "completed", input, output: items.map((item) => item.text ?? "").join(""), attachments, metadata: {}, time: {} }
+  return { status: "completed", input, output: items.map((item) => item.text ?? "").join(""), attachments, metadata: { loaded }, time: {} }
+}
+
+/** OpenCode's own summarizer gets the blocks as its last summary, but not the rest of a checkpoint. @param {Row} holder */
+export function lessBlocks({ info, parts }) {
+  const own = ownData({ info, parts })
+  return { info, parts: [{ type: "text", metadata: { foldline: { ...own, messages: own.messages.slice(own.blocks.length) } } }] }
 }
 
 /** Takes out what OpenCode has added to the last user's message for this one request, such as that Plan mode is on. @param {Row[]} rows */

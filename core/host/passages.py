@@ -95,10 +95,12 @@ class Passage:
         return Entry(self.ref, kind, self.step, tokens, media, outputs, self.id, label, len(files), summed, self.rules)
 
     def unsigned(self) -> "Passage":
-        """Without reasoning and signatures, which each version of OpenCode stores in its own way."""
+        """Without reasoning, signatures and the like, which each version of OpenCode stores in its own way."""
         first, *results = self.messages
         parts = (part for part in first["content"] if part["type"] != "reasoning" and part.get("text") != "")
         content = [{name: value for name, value in part.items() if name != "providerMetadata"} for part in parts]
+        for result in results:
+            result["content"][0]["result"].pop("loaded", None)
         return Passage(self.ref, self.step, [{"id": self.id, "role": first["role"], "content": content}, *results])
 
     def attachments(self, ref: str) -> list[dict[str, Any]]:
