@@ -68,6 +68,6 @@ def hardware() -> str:
     return (
         f"{named[1] if named else platform.processor() or platform.machine()}, {os.cpu_count()} cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()} {platform.machine()}, "
-        f"Python {platform.python_version()}, OpenCode {binary.VERSION}. "
+        f"Python {platform.python_version()}, OpenCode {binary.chosen_version()}. "
         f"Load average at the start: {psutil.getloadavg()[0]:.1f}."
     )

@@ -41,7 +41,7 @@ class Series:
         last = session.history.last_seq
         if last < self._last or (self._last >= 0 and not session.host.has_row(session.id, self._last)):
             self._reset()
-        if (last, len(session.sources.marks)) != self._built:
+        if (last, len(session.sources.marks)) != self._built or self._last < last:
             for charge in session.host.charges(session.id, self._last, last + 1):
                 self._take(charge)
             self._built, self._course = (last, len(session.sources.marks)), self._build(session)

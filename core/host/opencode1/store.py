@@ -174,7 +174,11 @@ class Store(BaseHost):
         return slot.compaction if slot else None
 
     def charges(self, session: str, after: int, before: int) -> Iterator[Charge]:
-        for slot, (facts,) in self._select(_CHARGE, session, self._index(session).between(after, before)):
+        index = self._index(session)
+        steps = index.counts(END)[RefKind.STEP]
+        for slot, (facts,) in self._select(_CHARGE, session, index.between(after, before)):
+            if slot.kind == "assistant" and not slot.complete and slot.counts[0] == steps:
+                return  # it has called `compress`, and its checkpoint has come before its bill
             tokens, cost = parse(facts)
             if slot.kind == "compaction":
                 own = checkpoint_of(self._sql, slot.id) or {}
