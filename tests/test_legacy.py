@@ -72,6 +72,32 @@ def test_an_older_dcp_file_gives_blocks_the_users_words_and_the_policy(opencode)
     assert session.wait().next_request().block_topics == ["first", "second"]
 
 
+def test_of_a_turn_of_0_5_only_the_request_and_the_call_are_hidden(opencode):
+    export = History(5, steps_per_turn=2).export(opencode.project, opencode.default_model)
+    ids = [message["id"] for message in export["messages"]]
+    old, (asked, _, done, unanswered) = ids[:3], ids[3:7]
+    next(part for part in export["messages"][5]["content"] if part["type"] == "tool")["name"] = "compress"
+    session = opencode.import_file(opencode.project.write("export.json", json.dumps(export)))
+    completed = {"completedMessageId": done, "completedAt": "2026-01-01T00:00:00Z"}
+    state = {
+        "compressed": {"messageIds": old, "toolIds": []},
+        "compressSummaries": [{"anchorMessageId": old[0], "messageIds": old, "summary": "Summary of «old»"}],
+        "managementTurns": [
+            {"triggerMessageId": asked, "cleanupVersion": 2, "source": "automatic", **completed},
+            {"triggerMessageId": unanswered, "cleanupVersion": 2, "retainedText": "Mind the tabs."},
+        ],
+    }
+    write_state(opencode, session, state)
+
+    request = session.next_request()
+    assert (request.block_topics, request.markers) == (["old"], ["MARK00003", "MARK00005"])
+    assert [made.name for made in request.calls] == ["read", "read"]
+    assert "Work on part" not in request.text
+    assert "Mind the tabs." in request.text
+    assert session.work(4).fold("new").next_request().block_topics == ["old", "new"]
+    assert not session.refused
+
+
 def test_the_plugins_cooldown_holds(opencode):
     session = opencode.import_history(History(12, output_chars=100, text_chars=4000))
     last = session.messages()[-1]["id"]

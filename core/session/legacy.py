@@ -38,6 +38,7 @@ class _Turn(_Record):
     completed_message_id: str | None = None
     completed_at: str | None = None
     retained_text: str | None = None
+    cleanup_version: int = 1  # 0.5 writes 2: the agent may go on working inside such a turn
 
 
 class Legacy(_Record):
@@ -145,15 +146,24 @@ def _adopt(legacy: Legacy, entries: Sequence[Entry], seqs: dict[str, int], seq_o
         hidden |= {entry.ref for entry in covered}
     retained = {}
     for turn in legacy.management_turns:
-        first, last = seqs.get(turn.trigger_message_id), seqs.get(turn.completed_message_id or turn.trigger_message_id)
-        if turn.completed_at and first is not None and last is not None:
-            refs = [entry.ref for entry in entries if first <= seq_of[entry.ref] <= last]
-            if refs and turn.retained_text and refs[0] not in hidden:
-                retained[refs[0]] = turn.retained_text
-            hidden.update(refs)
+        refs = _plugins_part(turn, entries, seqs, seq_of)
+        if refs and turn.retained_text and refs[0] not in hidden:
+            retained[refs[0]] = turn.retained_text
+        hidden.update(refs)
     cooldown = seqs.get(legacy.compression_cooldown_after_message_id or "", -1)
     folded_at = max((entry.step for entry in entries if seq_of[entry.ref] <= cooldown), default=0)
     return Adopted(tuple(blocks), frozenset(hidden), retained, folded_at)
+
+
+def _plugins_part(turn: _Turn, entries: Sequence[Entry], seqs: dict[str, int], seq_of: dict[str, int]) -> list[str]:
+    """The refs that the plugin hides of one of its own turns, its request first."""
+    first, last = seqs.get(turn.trigger_message_id), seqs.get(turn.completed_message_id or turn.trigger_message_id)
+    if first is None:
+        return []
+    span = [entry for entry in entries if first <= seq_of[entry.ref] <= (first if last is None else last)]
+    if turn.cleanup_version >= 2:
+        return [entry.ref for entry in span if seq_of[entry.ref] == first or entry.kind is Kind.OWN]
+    return [entry.ref for entry in span] if turn.completed_at and last is not None else []
 
 
 def _block(summary: _Summary, covered: Sequence[Entry], time: float) -> Block:
