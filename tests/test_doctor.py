@@ -7,6 +7,7 @@ import pytest
 
 from foldline.app.cli import main
 from foldline.core.host import bridge
+from foldline.core.host.versions import OLDEST_OPENCODE
 from foldline.core.setup import config_checks
 from foldline.demo.catalog import Model
 from tests.harness.home import Home
@@ -47,15 +48,31 @@ def test_a_working_set_up_passes_and_names_doubtful_models(fresh_opencode):
     printed = opencode.home.cli("doctor", cwd=opencode.project.path).stdout
 
     for line in (
-        "OpenCode 2.",
+        f"OpenCode {opencode.version}.",
         "OpenCode's store is readable",
         "The bridge is current",
-        "Native auto-compaction is off",
+        "Native auto-compaction is off" if opencode.major == 2 else "OpenCode 1.x needs no config",
     ):
         assert f"ok    {line}" in printed
     assert "the engine answers" in printed
+    assert printed.count("\nwarn") == 1
     assert "No context limit is known for local/no-limit," in printed
     assert "not under localModels: mock/200k." in printed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a shell script")
+@pytest.mark.parametrize("version", ["1.18.20", "1.9.30", "0.15.3"])
+def test_an_opencode_that_is_too_old_is_told_the_oldest_that_works(home, version):
+    program = home.root / "opencode"
+    program.write_text(f"#!/bin/sh\necho {version}\n")
+    program.chmod(0o755)
+    home.env["PATH"] = str(home.root)
+
+    for command in (["doctor"], ["install", "--yes"]):
+        done = home.cli(*command, check=False)
+        assert done.returncode == 1
+        assert f"{version} is too old for Foldline, which needs {OLDEST_OPENCODE} or later" in done.stdout + done.stderr
+    assert not home.bridge_file.exists()
 
 
 def test_a_bridge_whose_interpreter_is_gone(home, doctor):

@@ -121,6 +121,14 @@ def test_uninstall_keeps_what_was_added_to_a_file_that_install_made(home):
     assert [path.name for path in home.bridge_file.parent.iterdir()] == ["mine.js"]
 
 
+def test_a_file_that_install_made_goes_though_opencode_1_has_added_its_schema(home):
+    install()
+    text = home.config_file.read_text()
+    home.config_file.write_text(text.replace("{", '{\n  "$schema": "https://opencode.ai/config.json",', 1))
+    uninstall(home.root)
+    assert tree(home.config_dir) == {}
+
+
 def test_a_setting_that_the_user_turned_on_between_installs_is_on_again(home):
     install()
     home.update_config({"compaction": {"auto": True}})
@@ -232,6 +240,7 @@ def test_with_opencode_it_confirms_the_bridge_and_leaves_nothing_behind(home):
     assert "ok    OpenCode loads the bridge" in home.cli("install", "--yes").stdout
 
     assert not home.database.exists()
+    assert is_off(home.root) is (binary.major() == 2)
     assert [path for path in scratch.iterdir() if path.name.startswith("foldline-")] == []
     assert [p for p in psutil.process_iter(["cwd"]) if str(scratch) in (p.info["cwd"] or "")] == []
 
@@ -247,7 +256,7 @@ def test_an_engine_that_cannot_start_changes_nothing(home):
 
 
 @pytest.mark.parametrize(("table", "advice"), [("session_v3", "upgrade Foldline")])
-def test_under_opencode_1_or_an_unknown_store_nothing_changes(home, table, advice):
+def test_under_an_unknown_store_nothing_changes(home, table, advice):
     home.data_dir.mkdir(parents=True)
     with closing(sqlite3.connect(paths.database())) as store:
         store.executescript(f"CREATE TABLE {table} (id); CREATE TABLE message (id)")

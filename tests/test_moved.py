@@ -84,6 +84,8 @@ def test_a_moved_bridge_updates_itself_and_manages_sessions(fresh_opencode, know
     session = opencode.session(project=Project(moved)).work(4)
 
     until(lambda: bridge.stamp_of(file)["build"] == bridge.build(), "the bridge to update itself")
+    if opencode.major == 1:
+        opencode.restart()
     until(lambda: "compress" in session.next_request().tools and "bridge connected" in session.cli("status").stdout)
     assert session.fold("parser").next_request().block_topics == ["parser"]
     run(home, "uninstall", moved)

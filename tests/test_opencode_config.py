@@ -1,4 +1,5 @@
 import json
+import subprocess
 from urllib.parse import urlencode
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from foldline.core.disk import paths
 from foldline.core.host import config as opencode_config
 from foldline.core.host.config import ConfiguredModel, configured_model
+from tests.harness.opencode1.home import skip_npm_install
 
 
 def write(path, text):
@@ -13,6 +15,7 @@ def write(path, text):
     path.write_bytes(text.encode())
 
 
+@pytest.mark.only_on(2, reason="1.x does not list its layers")
 def test_layers_are_those_that_opencode_reads_in_its_order(fresh_opencode, tmp_path, monkeypatch):
     root = tmp_path.resolve()
     inner = root / "outer" / "inner"
@@ -37,6 +40,30 @@ def test_layers_are_those_that_opencode_reads_in_its_order(fresh_opencode, tmp_p
 
     theirs = [entry.get("path", str(opencode_config.INLINE)) for entry in entries if entry["type"] == "document"]
     assert [str(layer.path) for layer in opencode_config.layers(inner) if not layer.problem] == theirs
+
+
+@pytest.mark.only_on(1, reason="it has an order of its own")
+def test_layers_on_1_are_those_that_it_merges(fresh_opencode, monkeypatch):
+    opencode = fresh_opencode(bridge=False, start=False)
+    home, inner = opencode.home, opencode.home.project("top/inner")
+    top, custom = inner.path.parent, home.root / "custom"
+    subprocess.run(["git", "init", "-q"], cwd=top, check=True)
+    home.env |= {"OPENCODE_CONFIG_DIR": str(custom), "OPENCODE_CONFIG": str(home.root / "explicit.json")}
+    hidden = [folder / ".opencode" for folder in (inner.path, top, top.parent, home.root)]
+    files = [folder / "opencode.jsonc" for folder in (home.config_dir, custom, inner.path, top, top.parent, *hidden)]
+    for path in (*files, home.root / "explicit.json"):
+        write(path, json.dumps({"instructions": [str(path)]}))  # these lists are joined in order
+    write(home.config_dir / "config.json", '{"username": "oldest"}')
+    for folder in (custom, *hidden):
+        skip_npm_install(folder)
+    for name, value in (home.env | {"FOLDLINE_OPENCODE_MAJOR": "1"}).items():
+        monkeypatch.setenv(name, value)
+    opencode.start()
+
+    theirs, ours = opencode.api("GET", "config", project=inner), opencode_config.layers(inner.path)
+
+    assert [name for layer in ours for name in layer.values.get("instructions", ())] == theirs["instructions"]
+    assert ours[0].values["username"] == theirs["username"]
 
 
 def test_a_model_is_merged_from_both_spellings_without_its_key(tmp_path):

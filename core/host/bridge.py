@@ -42,9 +42,9 @@ def build() -> str:
     return hashlib.sha256(_source().encode()).hexdigest()[:12]
 
 
-def render(path: Path, project: bool = False) -> bytes:
-    """The plugin file, which starts the engine with this interpreter. `path` is where it is installed."""
-    stamp = json.dumps({"python": sys.executable, "build": build(), "path": str(path), "project": project})
+def render(path: Path, project: bool = False, python: str = "") -> bytes:
+    """The plugin file, which starts the engine with this interpreter or `python`. `path` is where it is installed."""
+    stamp = json.dumps({"python": python or sys.executable, "build": build(), "path": str(path), "project": project})
     header = "// Written by `foldline install`, and rewritten on upgrade. Remove it with `foldline uninstall`."
     return f"{header}\nconst INSTALL = {stamp}\n\n{_source()}".encode()
 

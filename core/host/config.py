@@ -30,8 +30,8 @@ class Layer:
 
     @property
     def plugins(self) -> list[tuple[str, str]]:
-        """Each listed plugin with its `file:line`. A leading `-` switches a plugin off."""
-        listed = [(key, self.values[key]) for key in ("plugin", "plugins") if isinstance(self.values.get(key), list)]
+        """Each listed plugin with its `file:line`. On OpenCode 2, a leading `-` switches a plugin off."""
+        listed = [(key, self.values[key]) for key in _spellings("plugin") if isinstance(self.values.get(key), list)]
         return [
             (name, self.place(key, index))
             for key, entries in listed
@@ -57,7 +57,7 @@ class ConfiguredModel:
 
 
 def global_dir() -> Path:
-    """`$OPENCODE_CONFIG_DIR` takes the place of the usual directory; it is not a further layer."""
+    """One that both versions read. OpenCode 2 reads `$OPENCODE_CONFIG_DIR` instead of the usual one, 1.x as well."""
     return Path(os.environ.get("OPENCODE_CONFIG_DIR") or paths.config_dir()).absolute()
 
 
@@ -69,17 +69,24 @@ def project_config_disabled() -> bool:
 
 def config_dirs(directory: Path) -> list[Path]:
     """The directories whose `plugins` folder OpenCode loads, in its order."""
+    if paths.major() == 1:
+        return _config_dirs_of_1(directory)
     return [global_dir(), *(folder / ".opencode" for folder in _project_folders(directory)), _managed_dir()]
 
 
-def layers(directory: Path) -> list[Layer]:
-    """The config that applies in `directory`, the weakest first."""
-    folders = _project_folders(directory)
+def layers(directory: Path, major: int | None = None) -> list[Layer]:
+    """The config that applies in `directory`, the weakest first. By default, for the version being worked on."""
+    if (major or paths.major()) == 1:
+        usual, *others = _config_dirs_of_1(directory)
+        first, folders = [*_read(usual / "config.json"), *layers_in(usual)], [*_repository_folders(directory), *others]
+    else:
+        above = _project_folders(directory)
+        first, folders = layers_in(global_dir()), [*above, *(folder / ".opencode" for folder in above)]
     explicit, inline = os.environ.get("OPENCODE_CONFIG"), os.environ.get(INLINE.name[1:])
     return [
-        *layers_in(global_dir()),
+        *first,
         *(_read(Path(explicit).absolute()) if explicit else ()),
-        *layers_in(*folders, *(folder / ".opencode" for folder in folders)),
+        *layers_in(*folders),
         *([_parse(INLINE, os.fsencode(inline))] if inline else ()),
         *layers_in(_managed_dir()),
     ]
@@ -89,16 +96,16 @@ def layers_in(*folders: Path) -> list[Layer]:
     return [layer for folder in folders for name in FILE_NAMES for layer in _read(folder / name)]
 
 
-def auto_compaction_layer(directory: Path) -> Layer | None:
+def auto_compaction_layer(directory: Path, major: int | None = None) -> Layer | None:
     """The layer that has the last word on `compaction.auto`. With none, native auto-compaction is on."""
-    return next((layer for layer in reversed(layers(directory)) if layer.auto_compaction is not None), None)
+    return next((layer for layer in reversed(layers(directory, major)) if layer.auto_compaction is not None), None)
 
 
 def configured_model(directory: Path, provider_id: str, model_id: str) -> ConfiguredModel | None:
     """What the user's config says of a model's limits and prices, if it says anything."""
     found: dict[str, Any] = {}
     for layer in layers(directory):
-        for section in ("provider", "providers"):  # OpenCode 2 reads the 1.x spellings too
+        for section in _spellings("provider"):
             found |= model_fields(_dig(layer.values, section), provider_id, model_id)
     return ConfiguredModel(**found) if found else None
 
@@ -113,6 +120,11 @@ def model_fields(providers: object, provider_id: str, model_id: str) -> dict[str
     cache = {f"cache_{kind}_price": _dig(cost, "cache", kind) for kind in ("read", "write")}
     found: dict[str, Any] = {name: int(value) or None for name, value in _amounts(limits)}
     return found | {name: float(value) for name, value in (*_amounts(prices), *_amounts(cache))}
+
+
+def _spellings(key: str) -> tuple[str, ...]:
+    """OpenCode 2 has made the key plural, and reads the old one too."""
+    return (key,) if paths.major() == 1 else (key, f"{key}s")
 
 
 def _amounts(values: dict[str, Any]) -> Iterator[tuple[str, float]]:
@@ -138,6 +150,17 @@ def _project_folders(directory: Path) -> list[Path]:
         return []
     directory = directory.absolute()
     return [folder for folder in (*reversed(directory.parents), directory) if folder != global_dir()]
+
+
+def _repository_folders(directory: Path) -> list[Path]:
+    """From the top of the repository down, which is as far as 1.x looks."""
+    folders = _project_folders(directory)
+    return folders[max((at for at, folder in enumerate(folders) if (folder / ".git").exists()), default=0) :]
+
+
+def _config_dirs_of_1(directory: Path) -> list[Path]:
+    hidden = (folder / ".opencode" for folder in (*reversed(_repository_folders(directory)), Path.home()))
+    return list(dict.fromkeys((paths.config_dir().absolute(), *hidden, global_dir())))
 
 
 def _managed_dir() -> Path:

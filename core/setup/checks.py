@@ -6,42 +6,66 @@ from pathlib import Path
 
 from foldline.core.disk import paths
 from foldline.core.errors import FoldlineError
-from foldline.core.host import bridge
+from foldline.core.host import bridge, versions
 from foldline.core.host.api import StoreBusy
 from foldline.core.host.connect import open_host
-from foldline.core.host.installation import probe
+from foldline.core.host.installation import load_failure, probe
 from foldline.core.policy.model import describe
 from foldline.core.settings.load import load_settings
 from foldline.core.setup import config_checks, places
-from foldline.core.setup.finding import Finding
+from foldline.core.setup.finding import Finding, Level
+from foldline.core.setup.survey import Survey, survey
 from foldline.core.state import commands, stores
 from foldline.core.state.engines import live_engines, reads_project_config
 from foldline.core.state.models import known_models
 
 _PING_SECONDS = 5
+RESTART = "Restart OpenCode 1.x if it is running, since it loads plugins only when it starts."
 
 
-def choose_store(directory: Path) -> list[Finding]:
-    """Settles which store the other checks look at, and says so where that is in doubt."""
+def look_around(directory: Path) -> tuple[Survey, list[Finding]]:
+    """Settles which store and version the other checks look at, and says so where there is a choice."""
+    findings = []
     try:
         stores.choose(directory)
     except stores.InMemory as error:
-        return [Finding("warn", str(error), "Until you unset it, OpenCode's own compaction manages the sessions.")]
+        fix = "Until you unset it, OpenCode's own compaction manages the sessions."
+        findings.append(Finding("warn", str(error), fix))
     except stores.Ambiguous as error:
-        paths.use_database(stores.candidates()[0])
-        return [Finding("note", str(error), f"These checks are of {paths.database().name}.")]
-    return []
+        paths.use_database(error.store, (*stores.majors_of(error.store), paths.MAJORS[0])[0])
+        findings.append(Finding("note", str(error), f"These checks are of {error.store.name}."))
+    found = survey()
+    if not found.stored and found.only_1:
+        paths.use_database(paths.database(), 1)
+    if len(found.stored) > 1:
+        [other] = set(found.stored) - {paths.major()}
+        text = f"The store has sessions of both versions. These checks are of {versions.NAMES[paths.major()]}."
+        findings.append(Finding("note", text, f"For {versions.NAMES[other]}, set {paths.MAJOR_VARIABLE}={other}."))
+    elif found.stored == (1,) and 2 in found.majors:
+        findings.append(Finding("note", "OpenCode 2 has not run yet. It copies the sessions of 1.x when it does."))
+    return found, findings
 
 
-def check_opencode() -> Finding:
-    """Fails only for a version that cannot run the bridge."""
-    binary = probe.find_opencode()
-    running = (engine.opencode_version for engine in live_engines())
-    version = next(running, None) or (binary and probe.opencode_version(binary))
-    if not version:
-        reason = f"{binary} did not tell it" if binary else "`opencode` is not on the PATH"
-        return Finding("note", f"OpenCode's version could not be checked: {reason}.")
-    return Finding("ok", f"OpenCode {version}.")
+def check_opencode(found: Survey) -> list[Finding]:
+    """Fails only if every version that is known is too old for the bridge."""
+    known = dict.fromkeys(one.version for one in (*found.running, *found.programs) if one.version)
+    if not known:
+        reason = f"{found.programs[0].binary} did not tell it" if found.programs else "`opencode` is not on the PATH"
+        return [Finding("note", f"OpenCode's version could not be checked: {reason}.")]
+    level: Level = "fail" if all(map(versions.too_old, known)) else "warn"
+    return [
+        Finding(level, problem, "Run `opencode upgrade`, and restart it.")
+        if (problem := versions.too_old(version))
+        else Finding("ok", f"OpenCode {version}.")
+        for version in known
+    ]
+
+
+def check_compaction(directory: Path, found: Survey) -> Iterator[Finding]:
+    if found.only_1:
+        yield Finding("ok", "OpenCode 1.x needs no config: the bridge switches native auto-compaction off as it runs.")
+    else:
+        yield from config_checks.check_native_compaction(directory)
 
 
 def check_surroundings(directory: Path) -> Iterator[Finding]:
@@ -59,30 +83,38 @@ def check_engine_starts(python: str) -> Finding:
     return Finding("ok", "The engine starts.")
 
 
-def check_bridge_loads() -> Finding:
-    unchecked = "Could not check that OpenCode loads the bridge"
+def check_bridge_loads(found: Survey) -> Iterator[Finding]:
+    if not found.programs:
+        yield _unchecked("`opencode` is not on the PATH")
+    usable = {program.version: program for program in found.programs if not versions.too_old(program.version)}
+    for program in usable.values():
+        name = f"OpenCode {program.version}" if len(usable) > 1 else "OpenCode"
+        try:
+            failure = load_failure(program.binary, program.major or paths.major())
+        except probe.Inconclusive as reason:
+            yield _unchecked(str(reason))
+            continue
+        if failure:
+            yield Finding("fail", f"{name} does not load the bridge: {failure}.", "Upgrade Foldline and OpenCode.")
+        else:
+            yield Finding("ok", f"{name} loads the bridge (tried in throwaway directories).")
+
+
+def _unchecked(reason: str) -> Finding:
     later = "Send a prompt in OpenCode, then run `foldline doctor`."
-    if not (binary := probe.find_opencode()):
-        return Finding("note", f"{unchecked}: `opencode` is not on the PATH.", later)
-    try:
-        failure = probe.load_failure(binary)
-    except probe.Inconclusive as reason:
-        return Finding("note", f"{unchecked}: {reason}.", later)
-    if failure:
-        return Finding("fail", f"OpenCode does not load the bridge: {failure}.", "Upgrade Foldline and OpenCode.")
-    return Finding("ok", "OpenCode loads the bridge (tried on a private server).")
+    return Finding("note", f"Could not check that OpenCode loads the bridge: {reason}.", later)
 
 
-def check_installation(directory: Path) -> Iterator[Finding]:
-    if not (found := places.bridges(directory)):
+def check_installation(directory: Path, found: Survey) -> Iterator[Finding]:
+    if not (bridges := places.bridges(directory)):
         yield Finding("fail", "The bridge is not installed.", "Run `foldline install`.")
         return
-    path, *spare = found
+    path, *spare = bridges
     stamp = bridge.stamp_of(path) or {}
     python, reinstall = str(stamp["python"]), "foldline install" + (" --project" if stamp["project"] else "")
     for other in spare:
         fix = f"Run `foldline uninstall --project` in {other.parents[2]}."
-        yield Finding("warn", f"{other} is a second bridge, which OpenCode refuses.", fix)
+        yield Finding("warn", f"{other} is a second bridge, and only one is needed.", fix)
     if not Path(python).exists():
         yield Finding("fail", f"The bridge starts the engine with {python}, which is gone.", f"Run `{reinstall}`.")
         return
@@ -90,17 +122,19 @@ def check_installation(directory: Path) -> Iterator[Finding]:
         yield Finding("warn", f"The bridge uses another copy of Foldline ({python}).", f"Run `{reinstall}` to switch.")
     elif stamp["build"] != bridge.build():
         fix = f"It updates itself when its engine next starts. `{reinstall}` does that now."
+        fix += f" {RESTART}" if paths.major() == 1 else ""
         yield Finding("note", "The bridge is from another version of Foldline.", fix)
     else:
         yield Finding("ok", f"The bridge is current ({path}).")
     yield check_engine_starts(python)
-    yield from _check_running(directory)
+    yield from _check_running(directory, found)
 
 
-def _check_running(directory: Path) -> Iterator[Finding]:
+def _check_running(directory: Path, found: Survey) -> Iterator[Finding]:
     if not (engines := [engine for engine in live_engines() if engine.reaches(directory)]):
-        yield check_bridge_loads()
-        yield Finding("note", "No engine is running. OpenCode starts one when it first works in a project.")
+        yield from check_bridge_loads(found)
+        fix = RESTART if paths.major() == 1 else ""
+        yield Finding("note", "No engine is running. OpenCode starts one when it first works in a project.", fix)
         return
     processes = "process " + ", ".join(str(engine.pid) for engine in engines)
     if commands.ping(_PING_SECONDS):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from foldline.core.disk import paths
 from foldline.core.host import config as opencode_config
 from foldline.core.settings.load import load_settings, settings_files
 from foldline.core.setup.finding import Finding
@@ -20,13 +21,15 @@ _RIVALS = {
 
 
 def check_config_files(directory: Path) -> Iterator[Finding]:
+    outcome = "may not start" if paths.major() == 1 else "ignores the whole file"
     for layer in opencode_config.layers(directory):
         if layer.problem:
-            yield Finding("fail", layer.problem, "OpenCode ignores the whole file until this is fixed.")
+            yield Finding("fail", layer.problem, f"OpenCode {outcome} until this is fixed.")
 
 
 def check_native_compaction(directory: Path) -> Iterator[Finding]:
-    deciding = opencode_config.auto_compaction_layer(directory)
+    """As OpenCode 2 reads the config."""
+    deciding = opencode_config.auto_compaction_layer(directory, 2)
     if not deciding:
         fix = 'Run `foldline install`, or add "compaction": { "auto": false } to opencode.json.'
         yield Finding("warn", "Native auto-compaction is on, as it is by default.", fix)
@@ -40,7 +43,7 @@ def check_native_compaction(directory: Path) -> Iterator[Finding]:
 def check_plugins(directory: Path) -> Iterator[Finding]:
     listed = [entry for layer in opencode_config.layers(directory) for entry in layer.plugins]
     switches = [(name, place) for name, place in listed if name.removeprefix("-") in ("foldline", "*")]
-    if switches and switches[-1][0].startswith("-"):
+    if paths.major() != 1 and switches and switches[-1][0].startswith("-"):
         yield Finding("fail", f"{switches[-1][1]} switches the bridge off.", 'Add "foldline" to the end of that list.')
     rivals = [
         Finding("fail", f"{rival} also rewrites the context, and would fight Foldline.", f"Remove it: {place}")

@@ -1,4 +1,4 @@
-"""Plans an install: the bridge goes in, and OpenCode's own auto-compaction goes off."""
+"""Plans an install: the bridge goes in, and OpenCode 2's own auto-compaction goes off."""
 
 import os
 from dataclasses import dataclass, field
@@ -41,8 +41,10 @@ class Install:
             change.apply()
 
 
-def plan_global() -> Install:
+def plan_global(edit_config: bool = True) -> Install:
     plan = _with_bridge(load_receipt(places.global_bridge()), project=False)
+    if not edit_config:
+        return plan
     folder = opencode_config.global_dir()
     layers = opencode_config.layers_in(folder)
     if problem := next((layer.problem for layer in layers if layer.problem), None):
@@ -58,7 +60,7 @@ def plan_global() -> Install:
     return plan
 
 
-def plan_project(project: Path) -> Install:
+def plan_project(project: Path, edit_config: bool = True) -> Install:
     """Only new files, which git is told to ignore: a file that is already there may be the team's."""
     if bridge.stamp_of(places.global_bridge()):
         raise FoldlineError("Foldline is already installed for every project. Run `foldline uninstall` first.")
@@ -67,8 +69,8 @@ def plan_project(project: Path) -> Install:
         raise FoldlineError(f"{path} is committed, but works on one machine only. Remove it from git first.")
     plan = _with_bridge(project_receipt(project), project=True)
     candidates = [project / ".opencode" / name for name in reversed(opencode_config.FILE_NAMES)]
-    deciding = opencode_config.auto_compaction_layer(project)
-    if not deciding or deciding.auto_compaction:
+    deciding = opencode_config.auto_compaction_layer(project, 2)
+    if edit_config and (not deciding or deciding.auto_compaction):
         if free := next((file for file in candidates if missing(file) and not git.is_tracked(project, file)), None):
             _switch_off(plan, free, "")
         else:

@@ -1,6 +1,7 @@
 """Plans the undoing of an install, from its receipt."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,9 @@ from foldline.core.setup import git, places
 from foldline.core.setup.change import FileChange, contents, is_read_only
 from foldline.core.setup.moved import project_receipt
 from foldline.core.setup.receipt import Receipt, load_receipt, receipt_path
+
+# OpenCode 1.x adds `$schema` to each config file that it reads.
+_EMPTY = re.compile(r'(\{("\$schema":"https://opencode\.ai/config\.json",?)?\})?')
 
 
 @dataclass(slots=True)
@@ -65,7 +69,7 @@ def _restore_config(receipt: Receipt, path: Path) -> list[FileChange]:
             text = config_edit.switch_back(text, edit)
     if text.encode() == before or is_read_only(path):
         return []
-    if path in receipt.created and not path.is_symlink() and "".join(text.split()) in ("", "{}"):
+    if path in receipt.created and not path.is_symlink() and _EMPTY.fullmatch("".join(text.split())):
         return [FileChange(path, "remove it: it holds only what install wrote", before, None)]
     return [FileChange(path, "put compaction.auto back as it was", before, text.encode())]
 

@@ -21,7 +21,11 @@ _HERE = 2  # the score of an engine that works in the directory itself
 
 
 class Ambiguous(FoldlineError):
-    """The user must say which they mean."""
+    """The user must say which they mean. `store` is one that they may mean."""
+
+    def __init__(self, message: str, store: Path) -> None:
+        super().__init__(message)
+        self.store = store
 
 
 class InMemory(FoldlineError):
@@ -67,28 +71,37 @@ def choose(directory: Path, session: str | None = None, current: Path | None = N
             found = [store for store in found if scores[store] == max(scores.values())]
     if len(found) > 1 and holds(found[0]):  # where none has anything to show, any will do to say so
         names = " or ".join(store.name for store in found)
-        raise Ambiguous(f"OpenCode's store here could be {names}. Name one, as in OPENCODE_DB={found[-1].name}.")
+        message = f"OpenCode's store here could be {names}. Name one, as in OPENCODE_DB={found[-1].name}."
+        raise Ambiguous(message, found[0])
     paths.use_database(found[0], paths.named_major() or _choose_major(found[0], directory, session))
     return found[0]
 
 
 def _choose_major(store: Path, directory: Path, session: str | None) -> int:
     """The one that has the session, or else is running here, or else was used here last."""
-    majors = _majors(store, stamp(store))
+    majors = majors_of(store)
     if len(majors) < 2:
         return majors[0] if majors else max(paths.MAJORS, key=lambda major: _at_work(store, major, directory))
     active = {major: _last_active(store, stamp(store), major, directory, session) for major in majors}
+    if not any(active.values()):
+        return max(majors, key=lambda major: _at_work(store, major, directory))
     running = {major: _at_work(store, major, directory) if active[major] else 0 for major in majors}
     if min(running.values()) == _HERE:
         raise Ambiguous(
             f"OpenCode 1.x and 2 are both running here, each with sessions of its own. Name one, as in "
-            f"{paths.MAJOR_VARIABLE}=2."
+            f"{paths.MAJOR_VARIABLE}=2.",
+            store,
         )
     return max(majors, key=lambda major: (running[major], active[major]))
 
 
 def _at_work(store: Path, major: int, directory: Path) -> int:
     return max((_HERE if engine.hosts(directory) else 1 for engine in engines.live_engines(store, major)), default=0)
+
+
+def majors_of(store: Path) -> tuple[int, ...]:
+    """The versions that have tables in it, the newest first."""
+    return _majors(store, stamp(store))
 
 
 @lru_cache(maxsize=8)
