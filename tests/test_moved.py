@@ -89,7 +89,7 @@ def test_a_moved_bridge_updates_itself_and_manages_sessions(fresh_opencode, know
     until(lambda: "compress" in session.next_request().tools and "bridge connected" in session.cli("status").stdout)
     assert session.fold("parser").next_request().block_topics == ["parser"]
     run(home, "uninstall", moved)
-    assert not tree(moved / ".opencode")
+    assert {path.name for path in tree(moved / ".opencode")} <= {"node_modules", "package-lock.json"}  # those of 1.x
 
 
 @any_bytes
