@@ -97,6 +97,8 @@ def test_the_newest_block_is_unfolded_where_that_fits(opencode):
     assert request.outputs[:-1] == before.outputs
     assert request.text.index("MARK00004") < request.text.index("Now the lexer.") < request.text.index("MARK00005")
     session.fold("again").switch_model("mock/32k")
+    if opencode.major == 1:
+        session.next_request()  # it stores the choice only with a prompt
     assert "does not fit" in session.cli("unfold", check=False).stderr
     assert topics(session) == ["parser", "again"]
 

@@ -81,7 +81,13 @@ const stop = (stage) => {
   rmSync(FLAG)
   process.kill(process.pid, "SIGKILL")
 }
-export default { id: "killer", async setup(ctx) {
+const server = async () => ({
+  "tool.execute.before": async ({ tool }) => void (tool === "compress" && stop("called")),
+  "chat.message": async (_, { message }) => void stop({ f0: "accepted", f1: "committing" }[message.id.slice(-2)]),
+  "experimental.chat.messages.transform": async (_, all) => /<fold/.test(JSON.stringify(all)) && stop("asked"),
+})
+export default { id: "killer", server, async setup(ctx) {
+  if (!ctx.session) return
   await ctx.tool.hook("execute.before", (event) => void (event.tool === "compress" && stop("called")))
   await ctx.tool.hook("execute.after", (event) => void (event.tool === "compress" && stop("accepted")))
   await ctx.session.hook("compaction", () => stop("committing"))
@@ -136,9 +142,8 @@ def test_a_command_about_blocks_that_have_changed_is_refused(opencode):
         "import sys, pathlib; from foldline.core.state import commands as c;"
         "print(c.wait(c.submit(c.Command(sys.argv[1], 'squash', blocks=tuple(sys.argv[2:]))), pathlib.Path()).message)"
     )
-    said = subprocess.check_output(
-        [sys.executable, "-c", submit, session.id, *ids[1:]], env=opencode.home.env, text=True
-    )
+    env = {**opencode.home.env, "FOLDLINE_OPENCODE_MAJOR": str(opencode.major)}
+    said = subprocess.check_output([sys.executable, "-c", submit, session.id, *ids[1:]], env=env, text=True)
 
     assert "blocks have changed" in said
     assert topics(session) == ["ab", "c"]
@@ -196,6 +201,9 @@ def test_a_bridge_of_another_version_is_replaced(fresh_opencode):
 
     assert session.next_request().block_topics == ["parser"]
     until(lambda: bridge.read_text() == current)
+    if opencode.major == 1:
+        opencode.restart()  # it never reloads a plugin
+        session.next_request()
     until(lambda: session.cli("auto", "off").stdout.startswith("Auto fold is off"))
     assert session.work(4).fold("lexer").next_request().block_topics == ["parser", "lexer"]
     assert len(opencode.engines()) == 1

@@ -125,6 +125,7 @@ def test_an_output_that_a_checkpoint_holds_as_a_stub_can_be_restored(opencode):
     assert "sees s8.1 already" in session.cli("restore", "s8.1", check=False).stderr
 
 
+@pytest.mark.only_on(2, reason="1.x has no blobs")
 def test_files_that_opencode_keeps_as_blobs_are_sized(fresh_opencode):
     opencode = fresh_opencode(models=[Model("mock/200k")], config={"experimental": {"media_blob": True}})
     notes = opencode.project.write("notes.txt", "some plain words " * 2500)

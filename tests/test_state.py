@@ -8,6 +8,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from helpers import folded, topics
 
 from foldline.core.disk.files import write_atomically
@@ -18,6 +19,7 @@ from tests.harness.history import History
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
 
 
+@pytest.mark.only_on(2, reason="the sample is from a release that did not run on 1.x")
 def test_a_session_stored_in_format_1_opens_whole(opencode):
     session = opencode.import_file(FORMAT_1 / "session.json")
 
@@ -46,7 +48,7 @@ def test_old_commands_logs_and_orphaned_state_are_cleaned_up(fresh_opencode):
     opencode = fresh_opencode()
     session = folded(opencode, "parser")
     opencode.stop()
-    state = opencode.home.state_dir
+    state = opencode.home.store_dir
     stale = [
         state / "sessions" / "ses_gone.json",
         state / "logs" / "2020-01-01.log",
@@ -99,8 +101,12 @@ def test_before_the_bridge_has_run_limits_come_from_opencodes_catalogue(fresh_op
 
     model = {"limit": {"context": 400_000, "input": 272_000}, "cost": {"text": {"input": {"price": 2}}}}
     catalogue = json.dumps({"updatedAt": 0, "body": json.dumps({"mock": {"models": {"200k": model}}})})
-    with closing(sqlite3.connect(opencode.home.database)) as store, store:
-        store.execute("INSERT OR REPLACE INTO kv VALUES ('models-dev:v2:catalog', ?, 0, 0)", (catalogue,))
+    if opencode.major == 1:
+        fetched = opencode.home.root / ".cache" / "opencode" / "models.json"
+        fetched.write_text(json.dumps({"mock": {"models": {"200k": {**model, "cost": {"input": 2}}}}}))
+    else:
+        with closing(sqlite3.connect(opencode.home.database)) as store, store:
+            store.execute("INSERT OR REPLACE INTO kv VALUES ('models-dev:v2:catalog', ?, 0, 0)", (catalogue,))
 
     status = session.status()
     assert (status["limit_tokens"], status["limit_assumed"]) == (272_000, False)

@@ -90,7 +90,8 @@ def _compaction(row: Json, summary: Json | None) -> Json:
         "reason": "auto" if _parts(row, "compaction")[0]["auto"] else "manual",
         "status": "failed" if "error" in ended else "completed" if ended.get("finish") else "running",
         "summary": _text(_parts(summary, "text")),
-        **_metadata(summary, row),
+        "metadata": {"recent": _text([part for part in row["parts"] if part.get("synthetic")])}
+        | _metadata(summary, row).get("metadata", {}),
     }
 
 
