@@ -7,8 +7,8 @@ const START_MS = 10000
 const REST_MS = 5000
 const MAIN_CHANNELS = ["latest", "dev", "beta", "next", "prod"]
 
-/** The store of this OpenCode, by OpenCode's own rule. */
-function storeName(channel = "latest") {
+/** The store of this OpenCode, by OpenCode's own rule. @param {string} channel */
+function storeName(channel) {
   const { OPENCODE_DB, OPENCODE_DISABLE_CHANNEL_DB = "" } = process.env
   const shared = MAIN_CHANNELS.includes(channel) || ["1", "true"].includes(OPENCODE_DISABLE_CHANNEL_DB)
   return OPENCODE_DB ?? (shared ? "opencode.db" : `opencode-${channel.replace(/[^a-zA-Z0-9._-]/g, "-")}.db`)
@@ -36,7 +36,8 @@ export class Engine {
   start() {
     if (this.child || this.stopped || performance.now() < this.restUntil) return
     const { channel, major } = this.hello()
-    const env = { ...process.env, OPENCODE_DB: storeName(channel), FOLDLINE_OPENCODE_MAJOR: `${major}` }
+    // OpenCode 1.x does not tell its channel, so there the engine looks for the store that it has open.
+    const env = { ...process.env, ...(channel && { OPENCODE_DB: storeName(channel) }), FOLDLINE_OPENCODE_MAJOR: `${major}` }
     // -E and -P keep the project's own Python files and variables out of the engine.
     const child = spawn(INSTALL.python, ["-E", "-P", "-m", "foldline.core.engine"], {
       stdio: ["pipe", "pipe", "ignore"],

@@ -15,7 +15,7 @@ interface Calls {
 
 /** Written above the bridge when it is installed. */
 declare const INSTALL: { python: string; build: string; path: string; project: boolean }
-declare const FIGURES: Record<"assumedWindow" | "compactAt" | "bytesPerToken" | "fileBytes", number> & { shares: number[] }
+declare const FIGURES: Record<"assumedWindow" | "compactAt" | "bytesPerToken" | "fileBytes" | "mostTools", number> & { shares: number[] }
 declare const TEXT: Record<
   "notice" | "command" | "engineDown" | "unmanaged" | "retrying" | "toolAway" | "answered" | "held" | "leftOut" | "afterResult" | "lostMedia",
   string
@@ -116,7 +116,8 @@ type SessionState = {
   cannotStore?: boolean
   usage?: string // the agent and the model of the newest request
   hidden?: string[] // Foldline's tools that it does not offer
-  measure?: (body: any) => void // takes its preamble
+  measure?: (body: any) => boolean // takes its preamble, and says whether it must be shaped again
+  steps?: number // in this turn
   measured?: boolean // in this turn
   streamed?: Promise<void> // its response's end, if the bridge has seen it go out
   calls?: number // that its response has made

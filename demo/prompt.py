@@ -121,7 +121,7 @@ class Prompt:
         if not self._tag:
             return len(self.parts)
         index, tag = self._tag
-        return index + (tag.start() > 0 or self.parts[index].kind == "result")
+        return index + (bool(self.parts[index].text[: tag.start()].strip()) or self.parts[index].kind == "result")
 
     @cached_property
     def pieces(self) -> list[Part]:

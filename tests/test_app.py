@@ -336,11 +336,11 @@ async def test_it_waits_for_opencode_keeps_its_view_while_locked_and_catches_up(
             def lock():
                 user.app.feed.reader.close()  # in WAL mode, a store cannot be locked while a reader has it open
                 store.execute("PRAGMA locking_mode = EXCLUSIVE")
-                store.execute("UPDATE session_v2 SET title = 'After the lock'")
+                store.execute(f"UPDATE {'session_v2' if opencode.major == 2 else 'session'} SET title = 'After'")
 
             await user.app.feed.call(lock)
             await user.sees("store is locked", "Before the lock", "History 7 steps")
-        await user.sees("After the lock")
+        await user.sees("After")
         await user.loses("store is locked")
 
 

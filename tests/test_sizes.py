@@ -220,7 +220,7 @@ def test_attachments_are_read_as_opencode_sends_them(opencode, monkeypatch):
     session.prompt("Look.", files=[root / name for name in (*files, "a folder")])
 
     monkeypatch.setenv("OPENCODE_DB", str(opencode.home.database))
-    host = open_host()
+    host = open_host(major=opencode.major)
     rows = [row for row in host.rows(session.id) if isinstance(row, Prompt | Response)]
     host.close()
     prompt, image, failure, _ = (row.passage("u1", 0) for row in rows)

@@ -67,7 +67,7 @@ def test_no_engine_touches_what_belongs_to_another_store(fresh_opencode):
     usual = pinned_session(opencode)
     with on_store(opencode, "other.db"):
         other = pinned_session(opencode)
-        [folder] = home.state_dir.glob("stores/*")
+        [folder] = home.state_dir.glob("stores/*" if opencode.major == 2 else "stores/*/opencode1")
     with on_store(opencode, str(home.data_dir / "storage" / ".." / "other.db")):
         run_until_it_has_cleaned_up(opencode, folder)
         assert_whole(other)
@@ -77,6 +77,7 @@ def test_no_engine_touches_what_belongs_to_another_store(fresh_opencode):
         assert_whole(usual)
 
 
+@pytest.mark.only_on(2, reason="the first release did not run on 1.x")
 def test_what_the_first_release_kept_for_another_store_is_found_whole(fresh_opencode):
     opencode = fresh_opencode(start=False)
     state, store = opencode.home.state_dir, str(opencode.home.root / "elsewhere.db")
@@ -92,6 +93,7 @@ def test_what_the_first_release_kept_for_another_store_is_found_whole(fresh_open
         assert_whole(session)
 
 
+@pytest.mark.only_on(2, reason="the first release did not run on 1.x")
 def test_a_copied_store_keeps_the_state_that_it_shared_and_then_goes_its_own_way(fresh_opencode):
     opencode = fresh_opencode(start=False)
     home = opencode.home

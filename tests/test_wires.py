@@ -32,6 +32,7 @@ def test_no_cap_is_sent_where_opencode_sends_none(opencode):
     assert {request.max_tokens for request in (side, *session.script.log)} == {None}
 
 
+@pytest.mark.only_on(2, reason="1.x has no WebSocket")
 def test_a_websocket_goes_on_continuing_between_changes(opencode):
     requests = opencode.session(wire("responses-ws").name).work(8).requests
 
@@ -64,7 +65,7 @@ def test_an_adopted_history_whose_turns_are_out_of_order_is_carried_on(opencode,
     session = opencode.import_file(tmp_path / "export.json", wire(name).name).work(2).work(2, prompt="And the docs.")
 
     assert session.outcomes == ["succeeded"] * 2
-    assert len(session.refused) == (name in ("strict", "mistral"))
+    assert len(session.refused) == (name == "strict")
     assert all(words in session.requests[-1].text for words in ("Work on part 4.", "And the docs."))
 
 
@@ -115,6 +116,7 @@ def test_a_model_is_not_judged_by_its_alias_and_a_signed_request_is_left_alone(f
     assert marked == {0}
 
 
+@pytest.mark.only_on(2, reason="1.x has no such provider")
 def test_a_provider_that_replays_its_history_is_pruned_only_to_put_off_a_fold(fresh_opencode):
     opencode = fresh_opencode(models=[Model("mock/128k", context=128_000)], start=False)
     bridge = opencode.home.bridge_file
@@ -152,6 +154,7 @@ def test_a_handoff_is_asked_from_the_cache_where_a_users_message_would_change_th
 
 
 @pytest.mark.parametrize("tail", [3, 0])
+@pytest.mark.only_on(2, reason="1.x sends the header only with a real login")
 def test_copilot_is_billed_once_for_each_prompt(opencode, tail):
     opencode.configure({"protectedTurns": tail})
     session = folding_task(opencode, "copilot").work(4)
@@ -164,7 +167,7 @@ def test_copilot_is_billed_once_for_each_prompt(opencode, tail):
 
 def test_an_agent_that_does_not_get_the_tool_folds_in_text(opencode):
     talker = {"mode": "primary", "permissions": [{"action": "*", "resource": "*", "effect": "deny"}]}
-    opencode.project.write("opencode.json", json.dumps({"agents": {"talk": talker}}))
+    opencode.project.write("opencode.json", json.dumps(opencode.home.native_config({"agents": {"talk": talker}})))
     session = opencode.session("mock/32k", agent="talk").on(fold=lambda _: Reply(marked(summary_of("talk"))))
     for _ in range(8):
         session.queue(Reply("word " * 3000)).prompt("Say more.")
@@ -176,7 +179,13 @@ def test_an_agent_that_does_not_get_the_tool_folds_in_text(opencode):
 
 
 TOOLS = """
-export default { id: "many", async setup(ctx) {
+const tool = { description: "", args: {}, execute: async () => "" }
+const server = async () => ({
+  config: async (config) => void (config.permission = { "*": "deny", "tool_*": "allow" }),
+  tool: Object.fromEntries(Array.from({ length: 127 }, (_, number) => [`tool_${number}`, tool])),
+})
+export default { id: "many", server, async setup(ctx) {
+  if (!ctx.session) return
   await ctx.session.hook("context", (event) => {
     const others = () => Object.keys(event.tools).filter((name) => !["compress", "squash", "recall"].includes(name))
     while (others().length < 127) event.tools[`tool_${others().length}`] = event.tools.read
@@ -194,7 +203,9 @@ def test_foldlines_tools_do_not_take_a_request_past_128(fresh_opencode):
 
 
 def test_an_agent_that_has_used_up_its_steps_is_not_asked_for_a_summary(opencode):
-    opencode.project.write("opencode.json", json.dumps({"agents": {"build": {"steps": 7}}}))
+    opencode.project.write(
+        "opencode.json", json.dumps(opencode.home.native_config({"agents": {"build": {"steps": 7}}}))
+    )
     session = folded(opencode, "parser")
     session.cli("auto", "threshold", "11000")
     session.work(6, output_chars=100, text_chars=3200)

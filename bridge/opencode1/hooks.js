@@ -73,6 +73,8 @@ class Project {
     this.preambles = new Map()
     /** @type {Promise<Map<string, Listing>> | undefined} */
     this.listings = undefined
+    /** @type {Record<string, { steps?: number }>} */
+    this.agents = {}
     this.setNative = (/** @type {boolean} */ _) => {}
   }
 
@@ -81,6 +83,7 @@ class Project {
     const own = config.compaction
     this.setNative = (/** @type {boolean} */ on) => void (config.compaction = on ? own : { ...own, auto: false, prune: false })
     this.setNative(false)
+    this.agents = config.agent ?? {}
     config.command = { ...config.command, compress: { template: "$ARGUMENTS", description: TEXT.command } }
     // Agents that deny whatever they do not list, as `explore` does, must be able to fold too. The last rule counts.
     const named = OWN_TOOLS.map((name) => [name, config.permission?.[name] ?? "allow"])
@@ -130,7 +133,7 @@ class Project {
       system: known?.system,
       preamble: known?.text ?? null,
       tools: known?.tools ?? [...OWN_TOOLS, "read"],
-      closing: false,
+      closing: (state.steps = (state.steps ?? 0) + 1) >= (this.agents[user.agent]?.steps ?? Infinity),
       resumable: true,
       maxTokens: Math.min(model.output_limit || MOST_OUTPUT, MOST_OUTPUT),
       revive: async (shaped) => withReminders(shaped, reminders),
@@ -155,8 +158,10 @@ class Project {
     state.measure = state.measured && this.preambles.get(usage)?.system === system ? undefined : (body) => {
       const tools = JSON.stringify(body.tools ?? body.toolConfig ?? [])
       const names = [...tools.matchAll(TOOL_NAME)].map(([, name]) => name.replace(/^mcp_/, "").toLowerCase())
-      this.preambles.set(usage, { system, text: system + tools, tools: [...names, ...hidden] })
+      const [before, all] = [this.preambles.get(usage)?.tools, [...names, ...hidden]]
+      this.preambles.set(usage, { system, text: system + tools, tools: all })
       state.measured = true
+      return names.length > FIGURES.mostTools && all.length !== before?.length
     }
   }
 

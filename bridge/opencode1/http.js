@@ -30,7 +30,7 @@ async function send(host, inner, input, init) {
   const state = host.state(session)
   const { promise, resolve } = /** @type {PromiseWithResolvers<void>} */ (Promise.withResolvers())
   state.streamed = promise
-  await prepare(host, session, input, init).catch(() => {})
+  if (await prepare(host, session, input, init).catch(() => false)) return emptyStream()
   const response = await inner(input, init)
   if (response.ok) {
     return watched(response, async (error, stream) => {
@@ -40,17 +40,19 @@ async function send(host, inner, input, init) {
     }, resolve)
   }
   const again = response.status < 500 && (await triesAgain(host, session, await response.clone().text(), response.status).catch(() => false))
-  return again ? new Response("", { headers: { "content-type": "text/event-stream" } }) : response
+  return again ? emptyStream() : response
 }
 
-/** @param {Hub} host  @param {string} session  @param {any} input  @param {RequestInit & { headers: Headers }} init */
+const emptyStream = () => new Response("", { headers: { "content-type": "text/event-stream" } })
+
+/** True if the request must be shaped again. @param {Hub} host  @param {string} session  @param {any} input  @param {RequestInit & { headers: Headers }} init */
 async function prepare(host, session, input, init) {
   const { positions, measure } = host.state(session)
   const signed = isSigned(init.headers)
   if (!signed) init.headers.delete(TAG)
   if (!positions && !measure) return
   const text = await (init.body ? new Response(init.body) : input.clone()).text()
-  measure?.(JSON.parse(text))
+  if (measure?.(JSON.parse(text))) return true
   if (positions && signed) await cannotRewrite(host, session)
   else if (positions) init.body = rewrite(text, init.headers, positions)
 }

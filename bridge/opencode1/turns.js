@@ -26,7 +26,7 @@ export async function onEvent(host, opencode, { type, properties }) {
 async function end(host, opencode, id) {
   const state = host.state(id)
   const { error, notices = [] } = state
-  Object.assign(state, { busy: false, error: undefined, notices: [] })
+  Object.assign(state, { busy: false, steps: 0, error: undefined, notices: [] })
   const outcome = !error ? "succeeded" : error.name === "MessageAbortedError" ? "interrupted" : "failed"
   const message = outcome === "failed" ? (error.data?.message ?? error.name) : ""
   const overflow = error?.name === "ContextOverflowError" ? unseenOverflow(state, message) : undefined

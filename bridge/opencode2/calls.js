@@ -13,7 +13,7 @@ export class OpenCode2 {
   constructor(ctx) {
     this.ctx = ctx
     this.version = ctx.app.version
-    this.channel = ctx.app.channel
+    this.channel = ctx.app.channel ?? "latest"
   }
 
   /** @param {Hub} host  @param {Action["call"]} call  @param {any} input */

@@ -38,7 +38,7 @@ def default_database() -> Path:
 
 
 def database() -> Path:
-    """The store that this process works on. An engine's bridge always names it in `$OPENCODE_DB`."""
+    """The store that this process works on. On OpenCode 2, an engine's bridge names it in `$OPENCODE_DB`."""
     if named := os.environ.get("OPENCODE_DB"):
         return data_dir(named)
     return found[0] if (found := _found.get(data_dir())) else default_database()

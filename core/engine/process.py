@@ -150,6 +150,7 @@ def main() -> None:
         bridge.build()
         print("ok")
         return
+    stores.follow_process(os.getppid())
     gc.freeze()  # so that no collection during a step walks the modules
     sys.setswitchinterval(0.0001)  # a step gives up the interpreter at each read, and must soon get it back
     Process().serve()

@@ -46,6 +46,17 @@ def candidates() -> list[Path]:
     return [store for store in (default, *channels) if store.name != _SUPERSEDED and store.is_file()] or [default]
 
 
+def follow_process(pid: int) -> None:
+    """Makes this process work on the store that an OpenCode has open, where the environment leaves a choice."""
+    if len(found := candidates()) > 1:
+        import psutil
+
+        with suppress(psutil.Error):
+            opened = {file.path for file in psutil.Process(pid).open_files()}
+            found = [store for store in found if os.path.realpath(store) in opened] or found
+    paths.use_database(found[0])
+
+
 def choose(directory: Path, session: str | None = None, current: Path | None = None) -> Path:
     """Makes this process work on the store that has `session`, or else the sessions of `directory`.
 

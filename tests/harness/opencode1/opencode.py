@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from typing import Any
 from unittest import SkipTest
@@ -103,6 +104,8 @@ class OpenCode1(OpenCode):
 
     def import_history(self, history: History, model: str | None = None, project: Project | None = None) -> Session:
         model, project = model or self.default_model, project or self.project
+        # 1.x has no flag for a session at work, and one that called a tool a moment ago looks as if it were.
+        history = replace(history, idle_seconds=max(history.idle_seconds, 11))
         return self._import(history.export(project, model), model, project, new_ids=False)
 
     def _import(self, export: dict[str, Any], model: str, project: Project, new_ids: bool) -> Session:
