@@ -139,11 +139,11 @@ export class Session1 {
 }
 
 /**
- * The user sees the first part, and the model gets the second. With that one, even empty, OpenCode 2 does not take a
- * notice for a prompt after an upgrade.
+ * The user sees the first part. Without the second, an upgrade to OpenCode 2 would make it an empty prompt, which
+ * providers refuse.
  * @param {any} input
  */
 const noticeParts = ({ description, text, metadata }) => [
   { type: "text", text: description, ignored: true, metadata },
-  { type: "text", text: metadata ? "" : text, synthetic: true },
+  { type: "text", text, synthetic: true },
 ]

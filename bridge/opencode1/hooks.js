@@ -81,7 +81,7 @@ class Project {
   /** The object stays live, and no file is changed. @param {any} config */
   configure(config) {
     const own = config.compaction
-    this.setNative = (/** @type {boolean} */ on) => void (config.compaction = on ? own : { ...own, auto: false, prune: false })
+    this.setNative = (/** @type {boolean} */ on) => void (config.compaction = on ? { ...own, auto: true } : { ...own, auto: false, prune: false })
     this.setNative(false)
     this.agents = config.agent ?? {}
     config.command = { ...config.command, compress: { template: "$ARGUMENTS", description: TEXT.command } }

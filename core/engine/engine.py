@@ -21,6 +21,7 @@ from foldline.core.engine.user_commands import is_working, resume_command, run_c
 from foldline.core.errors import FoldlineError
 from foldline.core.host.api import Action, Host, SessionInfo
 from foldline.core.host.connect import open_host
+from foldline.core.host.versions import too_old
 from foldline.core.policy import turn
 from foldline.core.policy.model import Listing
 from foldline.core.policy.tokens import estimate
@@ -93,6 +94,8 @@ class Engine:
             cleanup.forget(self.host, event.session)
         elif isinstance(event, protocol.Debug):
             log.snapshot(event.session, event.request)
+        elif self.presence and (refusal := too_old(self.presence.opencode_version)):
+            raise FoldlineError(refusal)
         elif not isinstance(event, protocol.Ended) or self.host.find_session(event.session):
             return self._handle_in_session(event, reply)
         return reply(Act())

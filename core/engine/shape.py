@@ -57,7 +57,6 @@ def _shape(session: Session, composed: Composed, revision: Revision | None, with
         else:
             after = entry.id or after
     drop = [entry.id for entry in session.history.entries if entry.id and entry.id not in kept]
-    drop += session.history.emptied
     if upgraded := session.history.upgraded:  # the bridge sees an ordinary summary there
         base, drop = None, [upgraded, *drop]
     return Shape(revision, base.id if base else "", [*drop, *without], insert, _edits(session, composed))

@@ -22,7 +22,6 @@ class Bookmark:
     counts: dict[RefKind, int]
     last_response: int
     ownership: Ownership
-    emptied: tuple[str, ...] = ()
     version: str = __version__  # whose estimates the entries hold
 
 

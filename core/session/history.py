@@ -30,7 +30,6 @@ class History:
         self.start = self.last_seq = -1
         self.checkpoint: Checkpoint | None = None
         self.upgraded = ""  # the checkpoint's message id, if OpenCode sends only its summary
-        self.emptied: list[str] = []  # the ids of notices that an upgrade has left with no text, which providers refuse
         self.last_response: Response | None = None
         self.ownership = Ownership()
         self.ends_at_checkpoint = False
@@ -103,7 +102,6 @@ class History:
             counts=self._counts,
             last_response=self.last_response.seq,
             ownership=self.ownership,
-            emptied=tuple(self.emptied),
         )
         write_bookmark(self._session, bookmark)
 
@@ -113,7 +111,6 @@ class History:
             return  # undone since
         self.last_seq, self.last_id, self.ends_at_checkpoint = last, bookmark.last_id, False
         self.entries, self.seqs, self._counts = bookmark.entries, set(bookmark.seqs), bookmark.counts
-        self.emptied = list(bookmark.emptied)
         self.seq_of = {entry.ref: seq for entry, seq in zip(bookmark.entries, bookmark.entry_seqs, strict=True)}
         self.last_response, self.ownership, self._bookmarked = response, bookmark.ownership, len(self.seqs)
 
@@ -145,9 +142,6 @@ class History:
         self._counts[kind] += 1
         if isinstance(row, Compaction):
             return  # it has failed, or is for another model
-        if isinstance(row, Note) and row.purpose is Purpose.UNLABELLED and not row.messages:
-            self.emptied.append(row.id)
-            return
         ref = refs.name(kind, self._counts[kind])
         self.ends_at_checkpoint &= isinstance(row, Note) and row.purpose is Purpose.INSTRUCTIONS
         if isinstance(row, Response):

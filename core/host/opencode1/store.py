@@ -24,8 +24,8 @@ _NEWEST = "FROM message WHERE session_id = session.id ORDER BY time_created DESC
 _BUSY = f"""SELECT CASE
     WHEN json_extract(data, '$.role') = 'assistant' AND json_extract(data, '$.time.completed') IS NULL THEN 1
     WHEN ? - coalesce(json_extract(data, '$.time.completed'), time_created) NOT BETWEEN 0 AND {_BETWEEN_STEPS_MS} THEN 0
-    WHEN json_extract(data, '$.role') = 'user' THEN EXISTS (SELECT 1 FROM part WHERE message_id = message.id
-        AND json_extract(part.data, '$.ignored') IS NOT 1 AND json_extract(part.data, '$.text') IS NOT '')
+    WHEN json_extract(data, '$.role') = 'user' THEN NOT EXISTS (SELECT 1 FROM part WHERE message_id = message.id
+        AND json_type(part.data, '$.metadata.foldline') IS NOT NULL)
     ELSE json_extract(data, '$.finish') IN ('tool-calls', 'unknown') AND json_type(data, '$.error') IS NULL
         AND NOT EXISTS (SELECT 1 FROM part WHERE message_id = message.id
             AND json_extract(part.data, '$.state.error') LIKE 'The user %')

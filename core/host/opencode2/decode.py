@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from foldline.core.host import bridge
 from foldline.core.host.base import OWN_COMPACTION
 from foldline.core.host.opencode2 import notes
 from foldline.core.host.opencode2.messages import input_messages, is_providers_checkpoint, response_messages
@@ -27,8 +28,9 @@ def row_of(message: str, seq: int, kind: str, time: float, data: dict[str, Any])
     if kind not in COUNTED_AS:
         return (TurnEnd if kind == "idle" else Row)(message, seq, time, [])
     own = data.get("metadata", {}).get("foldline")
-    if kind == "synthetic" and isinstance(own, dict):
-        return Notice(message, seq, time, [], msgspec.convert(own, NoticeFacts))
+    # The upgrade from 1.x leaves a notice only its text.
+    if kind == "synthetic" and (isinstance(own, dict) or data["text"] == bridge.texts()["notice"]):
+        return Notice(message, seq, time, [], msgspec.convert(own or {}, NoticeFacts))
     messages = list(input_messages(message, kind, data))
     if kind == "user":
         return Prompt(message, seq, time, messages)

@@ -56,7 +56,7 @@ def user(row: Json) -> Json:
 def awaits_reply(row: Json) -> bool:
     """Whether this is input for the model, rather than a response, a notice or a checkpoint."""
     sent = [part for part in _parts(row, "text", "file") if not part.get("ignored")]
-    return row["info"]["role"] == "user" and bool(sent) and not _parts(row, "compaction")
+    return row["info"]["role"] == "user" and bool(sent) and not _parts(row, "compaction") and not _metadata(row)
 
 
 def failure(message_id: str, at: float, text: str) -> Json:
