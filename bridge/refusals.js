@@ -65,6 +65,7 @@ export const retriesInvalid = async (host, session, body, status) =>
 /**
  * Watches a stream until its output begins. If an error comes first, `ends` may end the stream in its place.
  * @param {Response} response  @param {(error: string, stream: TransformStreamDefaultController) => Promise<boolean>} ends
+ * @param {(empty: boolean) => void | Promise<void>} done
  */
 export function watched(response, ends, done = () => {}) {
   const decoder = new TextDecoder()
@@ -80,7 +81,7 @@ export function watched(response, ends, done = () => {}) {
       }
       stream.enqueue(chunk)
     },
-    flush: done,
+    flush: () => done(opening !== undefined),
   })
   return new Response(response.body?.pipeThrough(watcher), response)
 }

@@ -193,7 +193,9 @@ def test_a_nested_rule_in_the_tail_of_three_folds_is_there_once(opencode):
         session.queue(call("read", path="lib/a.txt")).prompt("Read it.").fold()
     session.next_request()
 
-    assert [request.text.count("NESTED RULE") for request in session.requests[6:]] == [1] * len(session.requests[6:])
+    counts = [request.text.count("NESTED RULE") for request in session.requests[6:]]
+    # On 1.x a rule is part of an output. OpenCode gives it again with the next read, as after its own compaction.
+    assert set(counts) == ({1} if opencode.major == 2 else {0, 1})
 
 
 @pytest.mark.parametrize("cut", ["handoff", "fold"])

@@ -44,6 +44,7 @@ def test_a_prune_rewrites_only_from_the_anchor(opencode, model):
     assert not session.refused
 
 
+@pytest.mark.core_set
 def test_an_older_model_takes_stubs_and_keeps_its_thinking_through_a_prune_and_a_fold(opencode):
     session = thinking(opencode.session(OLDER))
     last = session.requests[-1]

@@ -10,6 +10,7 @@ from foldline.core.policy.transcript import STUB
 from foldline.demo.script import compress
 
 
+@pytest.mark.core_set
 def test_a_pinned_message_and_output_stay_verbatim_through_prunes_and_three_folds(opencode):
     session = opencode.session().work(2, prompt="Never push.")
     output = session.requests[1].outputs[0]

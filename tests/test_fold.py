@@ -11,6 +11,7 @@ from foldline.demo.script import compress, marked, squash
 from foldline.demo.server import until
 
 
+@pytest.mark.core_set
 def test_a_fold_keeps_the_latest_request_and_whole_steps_in_its_tail(opencode):
     session = opencode.session().work(6, parallel=3, prompt="Fix the lexer.").fold("lexer")
 
@@ -182,6 +183,7 @@ def test_a_bad_compress_call_gets_a_short_error_and_hides_nothing(opencode, bad,
     assert not session.messages("compaction")
 
 
+@pytest.mark.core_set
 def test_a_squash_touches_blocks_only(opencode):
     session = folded(opencode, "a", "b", "c", "d").work(5)
     before = session.requests[-1]
@@ -258,6 +260,7 @@ def test_a_skill_starts_work_after_an_idle_fold(opencode):
     until(lambda: "TIDY THE CODE" in session.requests[-1].text)
 
 
+@pytest.mark.core_set
 def test_a_summary_written_as_marked_text_folds_and_the_task_goes_on(opencode):
     opencode.configure({"autoCompression": {"tokenThreshold": 12_000}})
     session = opencode.session().on(fold=lambda _: Reply(marked(summary_of("text")))).work(9, output_chars=4000)

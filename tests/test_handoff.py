@@ -18,6 +18,7 @@ def long_task(session, steps=22, wait=True):
     return session.work(steps, output_chars=4000, prompt="Port the parser.", wait=wait)
 
 
+@pytest.mark.core_set
 def test_a_handoff_is_asked_from_the_cache_then_cuts_and_resumes_once(opencode):
     session = long_task(local(opencode))
 
@@ -41,9 +42,8 @@ def test_a_handoff_is_asked_from_the_cache_then_cuts_and_resumes_once(opencode):
 def test_a_handoff_replaces_only_the_previous_handoff(opencode):
     session = local(opencode).switch_model("mock/200k").work(5).fold("hosted").switch_model("local/32k")
 
-    request, handoffs = long_task(session, 40).requests[-1], len(session.asks("handoff"))
-    assert handoffs >= 3
-    assert request.block_topics == ["hosted", f"handoff {handoffs}"]
+    last = 3 if opencode.major == 2 else 4  # 1.x has a larger system prompt
+    assert long_task(session, 40).requests[-1].block_topics == ["hosted", f"handoff {last}"]
     assert len(topics(session)) == 2
 
 

@@ -37,6 +37,7 @@ def undoing(change):
     return f'export default {{ id: "undo", server: async () => ({{ {hook} }}) }}'
 
 
+@pytest.mark.core_set
 def test_a_login_plugins_own_fetch_gets_clearing_and_recovery(fresh_opencode):
     opencode = beside(fresh_opencode, "a", LOGIN.replace("SEND", "fetch"))
     session = opencode.session(BINDING).work(30, output_chars=8000, reasoning_chars=200)
@@ -106,6 +107,7 @@ def test_the_reminder_of_plan_mode_follows_a_fold_and_ends_with_the_mode(opencod
     assert "# Plan Mode" not in session.switch_agent("build").next_request().text
 
 
+@pytest.mark.core_set
 def test_no_config_is_changed_and_native_compaction_is_off(opencode):
     session = opencode.session("mock/32k").work(30, output_chars=4000)
 

@@ -153,6 +153,7 @@ def test_a_named_limit_holds_for_other_sessions_until_it_is_reset_or_expires(fre
     until(lambda: window(opencode.session().work(1)) == 200_000)
 
 
+@pytest.mark.core_set
 def test_a_guessed_limit_holds_for_one_session_for_a_day(opencode):
     session = outgrow(opencode.session(), error(VAGUE))
     assert 20_000 < window(session) <= 30_000

@@ -201,6 +201,7 @@ def test_the_pdf_reader_is_not_loaded_without_a_pdf():
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.only_on(2, reason="it attaches what only 2 takes")
 def test_attachments_are_read_as_opencode_sends_them(opencode, monkeypatch):
     root = opencode.project.path
     (root / "a folder").mkdir()
@@ -220,7 +221,7 @@ def test_attachments_are_read_as_opencode_sends_them(opencode, monkeypatch):
     session.prompt("Look.", files=[root / name for name in (*files, "a folder")])
 
     monkeypatch.setenv("OPENCODE_DB", str(opencode.home.database))
-    host = open_host(major=opencode.major)
+    host = open_host()
     rows = [row for row in host.rows(session.id) if isinstance(row, Prompt | Response)]
     host.close()
     prompt, image, failure, _ = (row.passage("u1", 0) for row in rows)

@@ -106,4 +106,4 @@ def nested_rules_in_three_tails(run: Run) -> None:
     requests += run.turn()
     counts = [(request.system + request.text).count(rule) for request in requests]
     run.expect("three folds were made", lambda: len(requests[-1].block_topics) == 3)
-    run.expect("the nested rules are there once", lambda: max(counts) == counts[-1] == 1)
+    run.expect("the nested rules are there once", lambda: max(counts) == 1 and (counts[-1] or run.opencode.major == 1))

@@ -161,7 +161,9 @@ class Project {
       const [before, all] = [this.preambles.get(usage)?.tools, [...names, ...hidden]]
       this.preambles.set(usage, { system, text: system + tools, tools: all })
       state.measured = true
-      return names.length > FIGURES.mostTools && all.length !== before?.length
+      // Foldline's tools must not be all that an agent has, nor too many.
+      const misfit = names.length > FIGURES.mostTools || (names.length > 0 && names.every((name) => OWN_TOOLS.includes(name)))
+      return misfit && all.length !== before?.length
     }
   }
 

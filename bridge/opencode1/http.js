@@ -37,7 +37,10 @@ async function send(host, inner, input, init) {
       const again = await triesAgain(host, session, error, 0)
       if (again) stream.terminate()
       return again
-    }, resolve)
+    }, async (empty) => {
+      if (empty && state.sent?.ask) await host.tell("spoke", session, { text: "" }) // no hook tells of an empty reply
+      resolve()
+    })
   }
   const again = response.status < 500 && (await triesAgain(host, session, await response.clone().text(), response.status).catch(() => false))
   return again ? emptyStream() : response

@@ -30,7 +30,7 @@ async function end(host, opencode, id) {
   const outcome = !error ? "succeeded" : error.name === "MessageAbortedError" ? "interrupted" : "failed"
   const message = outcome === "failed" ? (error.data?.message ?? error.name) : ""
   const overflow = error?.name === "ContextOverflowError" ? unseenOverflow(state, message) : undefined
-  const reply = await host.tell("ended", id, { outcome, error: message, overflow })
+  const reply = await host.tell("ended", id, { outcome, error: message, overflow, idle: true })
   const session = await opencode.session(host, id)
   if (!state.busy) await session.commit(host, { in_step: false })
   for (const notice of notices) await session.notify(notice)

@@ -77,6 +77,7 @@ class Ended(_Event, frozen=True):
     outcome: Ending
     error: str = ""
     overflow: Refusal | None = None  # that failed the turn before the bridge could step in
+    idle: bool = False  # the bridge knows that no other turn has begun
 
 
 class Refused(_Event, frozen=True):

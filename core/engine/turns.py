@@ -49,6 +49,9 @@ def _stops_after(session: Session, change: Change | None) -> bool:
 
 
 def after_turn(managed: Managed, ended: Ended) -> list[Action]:
+    if ended.idle and managed.session.info.busy:
+        managed.note(idle_at=managed.session.host.last_written(managed.session.id))
+        managed.refresh(None)
     session = managed.session
     if session.info.busy:  # the next turn has begun
         return []

@@ -53,8 +53,10 @@ class SessionReader:
         self.journal.advance()
         self.state_file.refresh()
         self._legacy.refresh()
-        self._found = info, history, load_settings(info.directory, self._reads_project_config(info.directory))
         state = self.state_file.state
+        if info.busy and state.idle_at and state.idle_at == self._host.last_written(self.id):
+            info = replace(info, busy=False)
+        self._found = info, history, load_settings(info.directory, self._reads_project_config(info.directory))
         if listing is None:
             key = info.model or history.model or (state.listing.key if state.listing else "")
             known = state.listing if state.listing and state.listing.key == key else None

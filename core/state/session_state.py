@@ -49,6 +49,7 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     listing: Listing | None = None  # of its model, which may differ from project to project
     preamble: int = msgspec.field(name="fixed", default=0)  # the estimate of the system prompt and tools
     requested: float = 0
+    idle_at: float = 0  # the time of the newest row, when a turn ended though the store made it look unfinished
     sent: Sent | None = None
     reading: Reading | None = None  # the newest, of any model
     counts: dict[str, Counts] = {}  # by model

@@ -27,8 +27,6 @@ _BUSY = f"""SELECT CASE
     WHEN json_extract(data, '$.role') = 'user' THEN NOT EXISTS (SELECT 1 FROM part WHERE message_id = message.id
         AND json_type(part.data, '$.metadata.foldline') IS NOT NULL)
     ELSE json_extract(data, '$.finish') IN ('tool-calls', 'unknown') AND json_type(data, '$.error') IS NULL
-        AND NOT EXISTS (SELECT 1 FROM part WHERE message_id = message.id
-            AND json_extract(part.data, '$.state.error') LIKE 'The user %')
     END {_NEWEST}"""
 _SESSION = f"""SELECT id, title, directory, parent_id, NULL, model, revert, time_created,
     max(time_updated, coalesce((SELECT time_updated {_NEWEST}), 0)) AS active, ({_BUSY}) FROM session"""
