@@ -26,7 +26,7 @@ export async function server({ client, directory }) {
     event: safely(({ event }) => onEvent(host, opencode, event)),
     dispose: async () => host.close(directory),
     "chat.message": safely(({ sessionID }, { message, parts }) => project.onMessage(sessionID, message, parts)),
-    "experimental.session.compacting": async (/** @type {any} */ { sessionID }) => void project.compacting.push(sessionID),
+    "experimental.session.compacting": async (/** @type {any} */ { sessionID }) => void project.compacting.add(sessionID),
     "experimental.chat.messages.transform": safely((_, { messages }) => project.onRequest(messages)),
     "experimental.chat.system.transform": safely(async ({ sessionID }, { system }) => project.systems.set(sessionID, system)),
     "chat.params": safely(async ({ sessionID, agent }, /** @type {any} */ params) => SIDE_AGENTS.includes(agent) || project.onParams(sessionID, params)),
@@ -65,13 +65,13 @@ class Project {
     this.host = host
     this.opencode = opencode
     this.directory = directory
-    /** Sessions whose next `transform` is for OpenCode's own summary. @type {string[]} */
-    this.compacting = []
+    /** Sessions whose next `transform` is for OpenCode's own summary. @type {Set<string>} */
+    this.compacting = new Set()
     /** The system prompt of each request on its way. @type {Map<string, string[]>} */
     this.systems = new Map()
     /** It is known only once a request has been shaped, so that of the last one stands in. @type {Map<string, Preamble>} */
     this.preambles = new Map()
-    /** @type {Promise<Map<string, Listing>> | undefined} */
+    /** @type {Map<string, Listing> | undefined} */
     this.listings = undefined
     /** @type {Record<string, { steps?: number }>} */
     this.agents = {}
@@ -113,15 +113,16 @@ class Project {
 
   /** @param {Row[]} rows which OpenCode sends as they are left */
   async onRequest(rows) {
-    const compacted = this.compacting.shift()
-    const id = compacted ?? rows[0].info.sessionID
+    const id = rows[0]?.info.sessionID ?? [...this.compacting][0]
+    const compacted = this.compacting.delete(id)
     const { host, opencode } = this
     const state = Object.assign(host.state(id), { directory: this.directory, busy: true, calls: 0, streamed: undefined })
     // For its own summary OpenCode leaves out the checkpoint, which holds the latest request and the tail.
     const all = compacted ? sinceCompaction(await (await opencode.session(host, id)).rows()) : rows
     const user = all.filter(({ info }) => info.role === "user").reduce((one, other) => (one.info.time.created > other.info.time.created ? one : other)).info
     const key = `${user.model.providerID}/${user.model.modelID}`
-    const model = (await (this.listings ??= opencode.listings(this.directory))).get(key) ?? { key, output_limit: 0, context: 0 }
+    this.listings ??= await opencode.listings(this.directory).catch(() => undefined)
+    const model = this.listings?.get(key) ?? { key, output_limit: 0, context: 0 }
     const known = this.preambles.get((state.usage = `${user.agent} ${key}`))
     const reminders = takeReminders(rows)
     const holder = compacted ? all.filter((row) => ownData(row)?.messages).map(lessBlocks) : []
