@@ -21,6 +21,7 @@ import psutil
 
 from benchmarks.report import Figure, number, report
 from benchmarks.rig import OUTPUT_CHARS, ROOMY, TOOLS
+from foldline.demo import binary
 from foldline.demo.server import until
 from tests.harness.history import History
 from tests.harness.opencode import OpenCode, throwaway
@@ -28,6 +29,10 @@ from tests.harness.session import Session
 
 STEPS, OTHERS = 8_000, 500
 MONITOR = "opencode-monitor==1.0.5"
+_TABLE, _ORDER, _STEP = {
+    1: ("message", "time_created", "data ->> 'role' = 'assistant' AND data ->> 'summary' IS NULL"),
+    2: ("session_message", "seq", "type = 'assistant'"),
+}[binary.major()]
 _GAUGE, _MONITOR_FIGURES = r"Context \d+%", r"Tokens"
 _STYLES = re.compile(r"\x1b\[[0-9;]*m")
 _SETTLE, _SAMPLE = 8, 10  # seconds
@@ -108,13 +113,13 @@ def resting_figures(state: str, opencode: OpenCode, env: Mapping[str, str], riva
     own = at_rest(opencode.home.command, _GAUGE, env, opencode.project.path)
     measures = (("Launch to a gauge with real figures", " s", 1.0), ("Idle CPU", "%", 1), ("Memory", " MB", 170))
     for (name, unit, target), value, other in zip(measures, own, rival, strict=True):
-        yield Figure(f"{name}, {state}", value, unit, target, detail=f"opencode-monitor: {number(other)}{unit}")
+        detail = f"opencode-monitor: {number(other)}{unit}" if other else ""
+        yield Figure(f"{name}, {state}", value, unit, target, detail=detail)
 
 
 def step_delays(terminal: Terminal, session: Session, database: Path) -> Iterator[float]:
     """From the time that OpenCode gives for the end of a step."""
-    newest = """SELECT count(*), max(json_extract(data, '$.time.completed')) FROM session_message
-        WHERE session_id = ? AND type = 'assistant'"""
+    newest = f"SELECT count(*), max(data ->> '$.time.completed') FROM {_TABLE} WHERE session_id = ? AND {_STEP}"
     for _ in range(9):
         began = time.time()
         session.prompt("Go on.")
@@ -130,8 +135,8 @@ def streaming(database: Path, session: str) -> Iterator[None]:
     done = threading.Event()
 
     def write() -> None:
-        touch = """UPDATE session_message SET time_updated = time_updated + 1
-            WHERE session_id = ?1 AND seq = (SELECT max(seq) FROM session_message WHERE session_id = ?1)"""
+        touch = f"""UPDATE {_TABLE} SET time_updated = time_updated + 1
+            WHERE id = (SELECT id FROM {_TABLE} WHERE session_id = ? ORDER BY {_ORDER} DESC LIMIT 1)"""
         with closing(sqlite3.connect(database, isolation_level=None)) as store:
             while not done.wait(0.02):
                 store.execute(touch, (session,))
@@ -172,21 +177,22 @@ def live_figures(opencode: OpenCode, session: Session, env: Mapping[str, str]) -
             yield Figure("CPU while a reply streams", terminal.cpu_percent(), "%", 10)
 
 
-def run(vocabulary: Path | None = None) -> Iterator[Figure]:
+def run(vocabulary: Path | None, alone: bool) -> Iterator[Figure]:
     """`vocabulary` is a tiktoken cache folder. With it, the pane holds the tokenizer, as it does for most users."""
-    monitor = install_monitor()
     with throwaway(models=[ROOMY], keep_bodies=False) as opencode:
         env = {**opencode.home.env, **({"TIKTOKEN_CACHE_DIR": str(vocabulary.resolve())} if vocabulary else {})}
         elsewhere = opencode.home.project()
         for _ in range(OTHERS):
             opencode.import_history(History(10, OUTPUT_CHARS, idle_seconds=3_600), project=elsewhere)
         session = opencode.import_history(History(STEPS, OUTPUT_CHARS))
-        command = [str(monitor), "live", "--session-id", session.id]
-        rival = at_rest(command, _MONITOR_FIGURES, env, opencode.project.path)
+        rival = (0.0, 0.0, 0.0)
+        if not alone:
+            command = [str(install_monitor()), "live", "--session-id", session.id]
+            rival = at_rest(command, _MONITOR_FIGURES, env, opencode.project.path)
         yield from resting_figures("never folded", opencode, env, rival)
         for _ in range(2):
             session.work(6, OUTPUT_CHARS).fold()
-        session.work(200, OUTPUT_CHARS)
+        session.work(200 if opencode.major == 2 else 20, OUTPUT_CHARS)  # on 1.x each takes half a second
         yield from resting_figures("folded", opencode, env, rival)
         yield from live_figures(opencode, session, env)
 
@@ -194,9 +200,10 @@ def run(vocabulary: Path | None = None) -> Iterator[Figure]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--vocabulary", type=Path, metavar="FOLDER", help="a tiktoken cache that holds o200k_base")
-    vocabulary = parser.parse_args().vocabulary
-    title = f"The pane, {'with' if vocabulary else 'without'} tiktoken's vocabulary"
-    return 0 if report(title, run(vocabulary)) else 1
+    parser.add_argument("--alone", action="store_true", help="without opencode-monitor")
+    args = parser.parse_args()
+    title = f"The pane, {'with' if args.vocabulary else 'without'} tiktoken's vocabulary"
+    return 0 if report(title, run(args.vocabulary, args.alone)) else 1
 
 
 if __name__ == "__main__":
