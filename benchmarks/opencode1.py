@@ -9,7 +9,7 @@ from itertools import chain
 from statistics import median
 
 from benchmarks.report import Figure, number, report
-from benchmarks.rig import OUTPUT_CHARS, PATIENCE, ROOMY, exit_with, npm_install
+from benchmarks.rig import OUTPUT_CHARS, PATIENCE, ROOMY, exit_with, npm_install, seen
 from benchmarks.steps import SMALL, gaps, warm_up
 from foldline.core.errors import FoldlineError
 from tests.harness.history import History
@@ -34,7 +34,7 @@ def started(plugin: str) -> Iterator[OpenCode]:
         opencode.timeout = PATIENCE
         opencode.start()
         warm_up(opencode)
-        if plugin != "none" and "compress" not in opencode.session().next_request().tools:
+        if plugin != "none" and "compress" not in seen(opencode.session(), lambda request: request.tools):
             raise FoldlineError(f"{plugin} did not load.")
         yield opencode
 
