@@ -104,7 +104,11 @@ def quick() -> list[Scenario]:
 def _can_be_played(scenario: Scenario) -> bool:
     """OpenCode 1.x has no background jobs and no WebSocket, and only a real login tells Copilot who prompted."""
     lacking = scenario.name in ("job-during-fold", "copilot-initiator") or "-websocket" in scenario.name
-    return scenario.wire in WIRES and not (_ON_1 and lacking)
+    if scenario.wire not in WIRES:
+        return False
+    # On these wires it asks again for ever after an error in a stream, so there is nothing to compare with.
+    endless = "-stream" in scenario.name and WIRES[scenario.wire].api in ("responses", "gemini")
+    return not (_ON_1 and (lacking or endless))
 
 
 def _on(name: str, scenario: Scenario) -> Scenario:
