@@ -49,7 +49,7 @@ def rewritten_tokens(session: Session, after: Context) -> int:
     if first is None or time.time() - session.requested > model.tariff.lifetime:
         return 0
     if not model.local:
-        # A hosted cache is read only up to a cache marker, and before the end Foldline keeps just one: the anchor.
+        # A hosted cache is read only up to a cache breakpoint, and before the end Foldline keeps just one: the anchor.
         anchor = before.anchor if model.tariff.anchored else None
         first = next((index for index, entry in enumerate(before.entries[: first + 1]) if entry is anchor), 0)
     return round(after.tokens_from(first) * session.scale.ratio)

@@ -140,7 +140,7 @@ class Stubs(_Tagged, frozen=True):
 class Caching(msgspec.Struct, frozen=True):
     """For Anthropic's API."""
 
-    anchors: list[str]  # steps to put a cache marker on
+    anchors: list[str]  # steps to put a cache breakpoint on
     edge: str  # the last step whose outputs the server clears
     spare: list[str]  # tools that it never clears
 
