@@ -91,6 +91,7 @@ def test_compact_fits_even_after_a_switch_to_a_smaller_model(opencode):
     assert "«parser»" in session.native_summaries[0].text
 
 
+@pytest.mark.only_on(2, reason="on 1.x the plugin switches that off")
 def test_blocks_outlive_native_auto_compaction_and_the_session_says_what_to_change(opencode):
     config = opencode.home.native_config({"compaction": {"auto": True, "buffer": 30_000}})
     opencode.project.write("opencode.json", json.dumps(config))

@@ -123,6 +123,7 @@ def test_an_installed_foldline_prunes_and_folds(request, source, repository, env
     assert Path(engine.cmdline()[0]).parent == environment.program("python").parent
 
 
+@pytest.mark.only_on(2, reason="1.x never reloads a plugin")
 def test_an_upgrade_under_a_running_opencode_needs_no_step(repository, wheel, environment, fresh_opencode, tmp_path):
     environment.install(wheel)
     opencode = fresh_opencode(bridge=False, start=False)
